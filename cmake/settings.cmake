@@ -1,0 +1,41 @@
+# Compiler settings, as interface targets that stay out of users' programs.
+
+set(CMAKE_CXX_EXTENSIONS OFF)
+
+if(TARN_SANITIZE)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${TARN_SANITIZE};-fno-sanitize-recover=all>")
+  add_link_options(-fsanitize=${TARN_SANITIZE})
+endif()
+
+# For all of Tarn's own code.
+add_library(tarn_warnings INTERFACE)
+target_compile_options(tarn_warnings INTERFACE
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;$<$<BOOL:${TARN_WERROR}>:-Werror>>")
+
+# For code that includes internal headers, such as "core/fail.h".
+add_library(tarn_internal INTERFACE)
+target_include_directories(tarn_internal INTERFACE ${PROJECT_SOURCE_DIR})
+target_link_libraries(tarn_internal INTERFACE tarn_warnings fmt::fmt)
+
+# For code that includes Highway. The compiler may not fuse a multiply with an add on its own, or a
+# vector body and its tail could round differently.
+add_library(tarn_simd INTERFACE)
+target_link_libraries(tarn_simd INTERFACE hwy::hwy)
+target_compile_options(tarn_simd INTERFACE -ffp-contract=off -fno-semantic-interposition)
+if(TARN_ONE_ISA)
+  target_compile_definitions(tarn_simd INTERFACE HWY_COMPILE_ONLY_STATIC)
+endif()
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  # The baseline is SSE4, and Highway adds AVX2 and AVX-512, chosen at run time.
+  target_compile_definitions(tarn_simd INTERFACE
+    HWY_DISABLE_PCLMUL_AES "HWY_DISABLED_TARGETS=HWY_SSSE3")
+  target_compile_options(tarn_simd INTERFACE -march=x86-64-v$<IF:$<BOOL:${TARN_ONE_ISA}>,3,2>)
+endif()
+
+# Sets `result` to the C++ sources under the given folders, apart from those in cuda/ folders.
+function(tarn_glob result)
+  list(TRANSFORM ARGN APPEND "/*.cc" OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS ${patterns})
+  list(FILTER sources EXCLUDE REGEX "(^|/)cuda/")
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "tarn/graph/op.h"
+#include "tarn/graph/symbol.h"
+
+namespace tarn {
+
+/// What an operator does with one of its inputs.
+enum class InputUse : std::uint8_t {
+  data,        ///< its kernel reads it
+  state,       ///< its kernel writes it: FMutateInputs
+  host_value,  ///< inference and prepare read it: FValueInputs
+  shape_only,  ///< FShapeOnlyInputs
+};
+
+std::vector<InputUse> input_uses(const Op& op, const Attributes& attributes, std::size_t count);
+
+inline std::vector<InputUse> input_uses(const Node& node) {
+  if (node.kind != Node::Kind::op) return {};
+  return input_uses(*node.op, node.attributes, node.inputs.size());
+}
+
+inline bool reaches_kernel(InputUse use) { return use == InputUse::data || use == InputUse::state; }
+
+bool allows_in_place(const Op& op, std::size_t input, std::size_t output);
+bool is_view(const Node& node);
+bool writes_state(const Node& node);
+
+}  // namespace tarn

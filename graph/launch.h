@@ -1,0 +1,29 @@
+#pragma once
+
+// The steps from an operator to a running kernel, shared by eager calls, folding and the executor.
+
+#include <span>
+#include <vector>
+
+#include "tarn/core/backend.h"
+#include "tarn/graph/kernel.h"
+#include "tarn/graph/op.h"
+
+namespace tarn {
+
+/// Inference on concrete inputs. Throws if it leaves an output's shape open.
+std::vector<TensorType> infer_concrete(const Op& op, const Attributes& attributes,
+                                       std::span<const TensorType> inputs,
+                                       std::span<const Tensor> values);
+
+/// Asks FCompute of the spec's device. The kernel's `run` is empty if there is nothing to do.
+Kernel prepare_kernel(const Op& op, const KernelSpec& spec);
+
+/// Waits for `stream`, and reads a Status from the back end's device.
+Status fetch_status(Backend& backend, const Status* status, Stream stream);
+
+/// Prepares a kernel and runs it once. Tensors that it does not touch may be undefined.
+void launch_once(const Op& op, const KernelSpec& spec, std::span<const Tensor> inputs,
+                 std::span<const Tensor> outputs);
+
+}  // namespace tarn

@@ -1,0 +1,96 @@
+#include "tarn/graph/op.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "core/fail.h"
+
+namespace tarn {
+
+Op::Op(std::string name, std::string summary)
+    : name_(std::move(name)), summary_(std::move(summary)) {}
+
+Op& Op::inputs(int fewest, int most) {
+  fewest_inputs_ = fewest;
+  most_inputs_ = most;
+  return *this;
+}
+
+Op& Op::dtypes(std::span<const DType> accepted) {
+  dtypes_.assign(accepted.begin(), accepted.end());
+  return *this;
+}
+
+Attributes Op::parse(const TextAttributes& text) const {
+  Attributes attributes = defaults_;
+  for (const auto& given : text) {
+    const auto field = std::ranges::find(fields_, given.first, &AttributeField::name);
+    if (field == fields_.end()) {
+      std::vector<std::string_view> names;
+      for (const AttributeField& known : fields_) names.push_back(known.name);
+      fail("there is no attribute \"{}\" among [{}]", given.first, fmt::join(names, ", "));
+    }
+    with_context([&] { return fmt::format("attribute {} = \"{}\"", given.first, given.second); },
+                 [&] { field->parse(attributes, given.second); });
+  }
+  return attributes;
+}
+
+TextAttributes Op::print(const Attributes& attributes) const {
+  TextAttributes text;
+  for (const AttributeField& field : fields_) {
+    std::string value = field.print(attributes);
+    if (value != field.print(defaults_)) text.emplace(field.name, std::move(value));
+  }
+  return text;
+}
+
+Op& Op::set_entry(std::type_index table, std::shared_ptr<const void> value) {
+  const std::unique_lock lock(mutex_);
+  if (!entries_.emplace(table, std::move(value)).second) {
+    fail("operator {} already has an entry in that table", name_);
+  }
+  return *this;
+}
+
+const void* Op::find_entry(std::type_index table) const {
+  const std::shared_lock lock(mutex_);
+  const auto found = entries_.find(table);
+  return found == entries_.end() ? nullptr : found->second.get();
+}
+
+Op& Registry::add(const std::string& name, std::string summary) {
+  const std::unique_lock lock(mutex_);
+  const auto [place, is_new] = ops_.emplace(name, std::make_unique<Op>(name, std::move(summary)));
+  if (!is_new) fail("an operator named \"{}\" is already registered", name);
+  return *place->second;
+}
+
+Op* Registry::find(std::string_view name) const {
+  const std::shared_lock lock(mutex_);
+  const auto found = ops_.find(name);
+  return found == ops_.end() ? nullptr : found->second.get();
+}
+
+Op& Registry::at(std::string_view name) const {
+  Op* const op = find(name);
+  if (op == nullptr) fail("there is no operator named \"{}\"", name);
+  return *op;
+}
+
+const Op& Registry::at(Role role) const {
+  for (const Op* op : all()) {
+    const Role* const filled = op->find<FRole>();
+    if (filled != nullptr && *filled == role) return *op;
+  }
+  fail("no registered operator fills role {}", static_cast<int>(role));
+}
+
+std::vector<const Op*> Registry::all() const {
+  const std::shared_lock lock(mutex_);
+  std::vector<const Op*> ops;
+  for (const auto& entry : ops_) ops.push_back(entry.second.get());
+  return ops;
+}
+
+}  // namespace tarn

@@ -1,0 +1,111 @@
+#include "tarn/graph/symbol.h"
+
+#include "core/fail.h"
+
+namespace tarn {
+namespace {
+
+std::shared_ptr<Node> make_leaf(Node::Kind kind, std::string name, ValueType type) {
+  auto node = std::make_shared<Node>();
+  node->kind = kind;
+  node->name = name;
+  node->outputs.push_back(std::move(type));
+  node->output_names.push_back(std::move(name));
+  return node;
+}
+
+Symbol make_variable(std::string name, const Tensor& value, bool trainable) {
+  auto node = make_leaf(Node::Kind::variable, name, ValueType::of(value.type()));
+  node->variable = std::make_shared<Variable>(std::move(name), value, trainable);
+  return {std::move(node), 0};
+}
+
+}  // namespace
+
+Symbol::Symbol(const Tensor& constant)
+    : node_(make_leaf(Node::Kind::constant, {}, ValueType::of(constant.type()))) {
+  node_->constant = constant.to(Device::cpu());
+}
+
+Symbol::Symbol(std::shared_ptr<Node> node, int index) : node_(std::move(node)), index_(index) {
+  if (index < 0 || index >= std::ssize(this->node().outputs)) {
+    fail("{} has {} output(s), so none with index {}", node_->label(), node_->outputs.size(),
+         index);
+  }
+}
+
+const Node& Symbol::node() const {
+  if (!node_) fail("the symbol is undefined");
+  return *node_;
+}
+
+const ValueType& Symbol::type() const { return node().outputs[static_cast<std::size_t>(index_)]; }
+
+const std::string& Symbol::name() const {
+  return node().output_names[static_cast<std::size_t>(index_)];
+}
+
+Symbol Symbol::named(std::string name) const {
+  if (node().name.empty()) node_->name = name;
+  node_->output_names[static_cast<std::size_t>(index_)] = std::move(name);
+  return *this;
+}
+
+Node::~Node() {
+  // Unlinks in a loop: recursion would overflow the stack on a long chain.
+  std::vector<Symbol> pending = std::move(inputs);
+  while (!pending.empty()) {
+    const std::shared_ptr<Node> next = std::move(pending.back().node_);
+    pending.pop_back();
+    if (next.use_count() != 1) continue;
+    for (Symbol& input : next->inputs) pending.push_back(std::move(input));
+    next->inputs.clear();
+  }
+}
+
+std::string Node::label() const {
+  const std::string what = kind == Kind::op         ? op->name()
+                           : kind == Kind::input    ? "input"
+                           : kind == Kind::constant ? "constant"
+                                                    : "variable";
+  return node_label(what, name);
+}
+
+std::string node_label(const std::string& what, const std::string& name) {
+  return name.empty() ? what : fmt::format("{} \"{}\"", what, name);
+}
+
+Symbol input(std::string name, Shape shape, DType dtype) {
+  return {make_leaf(Node::Kind::input, std::move(name), {std::move(shape), dtype}), 0};
+}
+
+Symbol parameter(std::string name, const Tensor& value) {
+  return make_variable(std::move(name), value, true);
+}
+
+Symbol buffer(std::string name, const Tensor& value) {
+  return make_variable(std::move(name), value, false);
+}
+
+Symbol make_node(const Op& op, Attributes attributes, std::vector<Symbol> inputs,
+                 std::string name) {
+  auto node = std::make_shared<Node>();
+  node->op = &op;
+  node->name = std::move(name);
+  node->attributes = std::move(attributes);
+  node->inputs = std::move(inputs);
+  node->outputs = with_context([&] { return node->label(); },
+                               [&] {
+                                 std::vector<ValueType> types;
+                                 std::vector<Tensor> values;
+                                 for (const Symbol& input : node->inputs) {
+                                   types.push_back(input.type());
+                                   values.push_back(input.node().constant);
+                                 }
+                                 return infer(op, {node->attributes, types, values});
+                               });
+  node->output_names.resize(node->outputs.size());
+  return {std::move(node), 0};
+}
+
+}  // namespace tarn

@@ -1,0 +1,44 @@
+#include "tarn/graph/variable.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+
+namespace tarn {
+namespace {
+
+std::uint64_t next_version() {
+  static std::atomic<std::uint64_t> last{0};
+  return ++last;
+}
+
+}  // namespace
+
+Variable::Variable(std::string name, const Tensor& value, bool trainable)
+    : name_(std::move(name)),
+      type_(value.type()),
+      trainable_(trainable),
+      version_(next_version()),
+      copies_{value} {}
+
+Tensor Variable::value(Device device) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::ranges::find(copies_, device, &Tensor::device);
+  return found != copies_.end() ? *found : copies_.emplace_back(copies_.front().to(device));
+}
+
+void Variable::assign(const Tensor& value) {
+  if (value.shape() != type_.shape || value.dtype() != type_.dtype) {
+    fail("variable \"{}\" is {}, and cannot take {}", name_, type_, value.type());
+  }
+  // New memory, because a run on another thread may still be reading the old.
+  mark_written(value.viewed_as(type_).clone());
+}
+
+void Variable::mark_written(const Tensor& copy) {
+  const std::lock_guard lock(mutex_);
+  copies_.assign(1, copy);
+  version_.store(next_version(), std::memory_order_release);
+}
+
+}  // namespace tarn

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <any>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <map>
+#include <memory>
+#include <shared_mutex>
+#include <span>
+#include <string>
+#include <string_view>
+#include <typeindex>
+#include <utility>
+#include <vector>
+
+#include "tarn/core/dtype.h"
+#include "tarn/graph/attributes.h"
+
+namespace tarn {
+
+/// An operator: a name, a signature, and entries in open attribute tables.
+///
+/// A table is any type with a member type `Value`, such as FInferShape, so a new pass brings its
+/// own table without touching this class. An entry is set once, and may be set while other threads
+/// read: that is how a GPU library adds its kernels.
+class Op {
+ public:
+  static constexpr int any_number = std::numeric_limits<int>::max();
+
+  Op(std::string name, std::string summary);
+
+  /// How many inputs it takes. The default is one.
+  Op& inputs(int count) { return inputs(count, count); }
+  Op& inputs(int fewest, int most);
+  /// The element types that its first input may have. The default is all.
+  Op& dtypes(std::span<const DType> accepted);
+  /// Its options struct, and the members that have a name in text.
+  template <class Options>
+  Op& options(std::vector<AttributeField> fields) {
+    defaults_ = Options{};
+    fields_ = std::move(fields);
+    return *this;
+  }
+  template <class Table>
+  Op& set(typename Table::Value value) {
+    return set_entry(typeid(Table), std::make_shared<typename Table::Value>(std::move(value)));
+  }
+
+  const std::string& name() const { return name_; }
+  const std::string& summary() const { return summary_; }
+  int fewest_inputs() const { return fewest_inputs_; }
+  int most_inputs() const { return most_inputs_; }
+  const std::vector<DType>& dtypes() const { return dtypes_; }
+  const std::vector<AttributeField>& fields() const { return fields_; }
+  const Attributes& defaults() const { return defaults_; }
+
+  /// This operator's entry in a table, or null.
+  template <class Table>
+  const typename Table::Value* find() const {
+    return static_cast<const typename Table::Value*>(find_entry(typeid(Table)));
+  }
+
+  Attributes parse(const TextAttributes& text) const;
+  /// The attributes that differ from their defaults.
+  TextAttributes print(const Attributes& attributes) const;
+
+ private:
+  Op& set_entry(std::type_index table, std::shared_ptr<const void> value);
+  const void* find_entry(std::type_index table) const;
+
+  std::string name_;
+  std::string summary_;
+  int fewest_inputs_ = 1;
+  int most_inputs_ = 1;
+  std::vector<DType> dtypes_{all_dtypes.begin(), all_dtypes.end()};
+  std::vector<AttributeField> fields_;
+  Attributes defaults_;
+  mutable std::shared_mutex mutex_;
+  std::map<std::type_index, std::shared_ptr<const void>> entries_;
+};
+
+/// The jobs for which passes create operators. Each runs with its default options.
+enum class Role : std::uint8_t { add, zeros_like, ones_like };
+
+/// An operator's entry in this table says which Role it fills.
+struct FRole {
+  using Value = Role;
+};
+
+/// Operators by name.
+class Registry {
+ public:
+  /// Throws if the name is taken.
+  Op& add(const std::string& name, std::string summary);
+  /// Null if there is none.
+  Op* find(std::string_view name) const;
+  /// Throws if there is none.
+  Op& at(std::string_view name) const;
+  const Op& at(Role role) const;
+  /// Sorted by name.
+  std::vector<const Op*> all() const;
+
+ private:
+  mutable std::shared_mutex mutex_;
+  std::map<std::string, std::unique_ptr<Op>, std::less<>> ops_;
+};
+
+}  // namespace tarn

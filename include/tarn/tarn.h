@@ -1,0 +1,12 @@
+#pragma once
+
+// All of Tarn's public interface.
+
+#include "tarn/core/cpu.h"
+#include "tarn/core/error.h"
+#include "tarn/core/tensor.h"
+#include "tarn/graph/model.h"
+#include "tarn/ops/gradients.h"
+#include "tarn/ops/pooling.h"
+#include "tarn/ops/pooling_plan.h"
+#include "tarn/runtime/executor.h"

@@ -1,0 +1,11 @@
+#pragma once
+
+// Each folder of ops/ registers its operators, with their CPU kernels, through one function.
+
+#include "tarn/graph/op.h"
+
+namespace tarn {
+
+void register_pooling(Registry& registry);
+
+}  // namespace tarn

@@ -1,0 +1,26 @@
+#include "tarn/ops/registry.h"
+
+#include "core/fail.h"
+#include "ops/families.h"
+
+namespace tarn {
+
+Registry& default_registry() {
+  // Never destroyed, because Symbols with static storage point into it.
+  static Registry* const registry = [] {
+    auto* const filled = new Registry;
+    register_pooling(*filled);
+    return filled;
+  }();
+  return *registry;
+}
+
+Symbol make_op(std::string_view op, const TextAttributes& attributes, std::vector<Symbol> inputs,
+               std::string name) {
+  const Op& found = default_registry().at(op);
+  Attributes parsed = with_context([&] { return node_label(found.name(), name); },
+                                   [&] { return found.parse(attributes); });
+  return make_node(found, std::move(parsed), std::move(inputs), std::move(name));
+}
+
+}  // namespace tarn

@@ -1,0 +1,20 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# Builds the sources of tests/<folder> into one program, linked with the given libraries.
+# Tests are compiled without optimisation, to build quickly. Their references, in files named
+# *_oracle.cc, do the heavy loops and keep it.
+function(tarn_add_tests folder)
+  tarn_glob(sources ${folder})
+  add_executable(${folder}_tests ${sources})
+  target_link_libraries(${folder}_tests PRIVATE tarn_test_support GTest::gtest_main ${ARGN})
+  list(FILTER sources INCLUDE REGEX "_test\\.cc$")
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)
+  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST)
+endfunction()
+
+tarn_glob(support_sources support)
+add_library(tarn_test_support STATIC ${support_sources})
+target_link_libraries(tarn_test_support PUBLIC tarn::compute tarn_internal GTest::gmock)
+
+tarn_add_tests(core)
