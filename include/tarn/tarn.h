@@ -7,6 +7,8 @@
 #include "tarn/core/tensor.h"
 #include "tarn/graph/model.h"
 #include "tarn/ops/gradients.h"
+#include "tarn/ops/layout.h"
 #include "tarn/ops/pooling.h"
 #include "tarn/ops/pooling_plan.h"
+#include "tarn/ops/unpooling.h"
 #include "tarn/runtime/executor.h"
