@@ -18,3 +18,4 @@ add_library(tarn_test_support STATIC ${support_sources})
 target_link_libraries(tarn_test_support PUBLIC tarn::compute tarn_internal GTest::gmock)
 
 tarn_add_tests(core tarn_simd)
+tarn_add_tests(runtime)

@@ -27,9 +27,9 @@ TEST(Tensor, OwnedMemoryIsAligned) {
 }
 
 TEST(Tensor, ViewsUseTheCallersMemory) {
-  std::vector<double> memory{1, 2, 3, 4, 5};
+  std::vector<double> memory{1, 2, 3, 4, 5, 6};
   Tensor::view(memory.data() + 1, {2, 2}).copy_from(Tensor::zeros({2, 2}, DType::float64));
-  EXPECT_EQ(memory, (std::vector<double>{1, 0, 0, 0, 5}));
+  EXPECT_EQ(memory, (std::vector<double>{1, 0, 0, 0, 0, 6}));
   void* const misaligned = reinterpret_cast<char*>(memory.data()) + 1;
   EXPECT_THAT([&] { Tensor::view(misaligned, {{1}, DType::float64}); }, FailsWith("multiple of 8"));
 }

@@ -1,0 +1,247 @@
+#include "runtime/plan.h"
+
+#include <algorithm>
+#include <limits>
+#include <optional>
+#include <ranges>
+
+#include "core/fail.h"
+#include "graph/input_use.h"
+#include "graph/launch.h"
+#include "runtime/arena_planner.h"
+
+namespace tarn {
+namespace {
+
+using Block = Place::Block;
+
+constexpr std::size_t forever = std::numeric_limits<std::size_t>::max();
+
+/// Until `lay_out_arena`, the index of a Place in the arena is that of its Lifetime.
+class Planner {
+ public:
+  Planner(const Model& model, Binding& binding, const PlanTarget& target)
+      : model_(model),
+        graph_(model.graph()),
+        binding_(binding),
+        target_(target),
+        values_(graph_.value_count()) {}
+
+  Plan build() && {
+    find_needed_values();
+    resolve_views();
+    const std::vector<Symbol> order = schedule();
+    find_last_reads(order);
+    plan_.input_count = model_.inputs().size();
+    for (std::size_t i = 0; i < plan_.input_count; ++i) {
+      values_[graph_.id(model_.inputs()[i])].place = {Block::input, i};
+    }
+    for (std::size_t time = 0; time < order.size(); ++time) {
+      with_context([&] { return order[time].node().label(); },
+                   [&] { add_step(order[time], time); });
+    }
+    lay_out_arena(place_outputs());
+    plan_.folded_variables = binding_.folded_variables();
+    return std::move(plan_);
+  }
+
+ private:
+  struct Value {
+    bool is_needed = false;
+    /// The value whose memory this one is: itself, unless it is a view.
+    Symbol source;
+    std::size_t last_read = 0;
+    Place place;
+  };
+
+  Value& value(const Symbol& symbol) { return values_[graph_.id(symbol)]; }
+  Value& source(const Symbol& symbol) { return value(value(symbol).source); }
+
+  bool is_computed(const Symbol& symbol) {
+    return value(symbol).is_needed && !binding_.is_fixed(symbol);
+  }
+
+  static std::vector<Symbol> outputs_of(const Symbol& result) {
+    std::vector<Symbol> outputs;
+    for (int i = 0; i < std::ssize(result.node().outputs); ++i)
+      outputs.push_back(result.sibling(i));
+    return outputs;
+  }
+
+  bool must_run(const Symbol& result) {
+    return result.node().kind == Node::Kind::op &&
+           (writes_state(result.node()) ||
+            std::ranges::any_of(outputs_of(result), [&](auto& out) { return is_computed(out); }));
+  }
+
+  template <class Visit>
+  static void for_each_kernel_input(const Node& node, const Visit& visit) {
+    const std::vector<InputUse> uses = input_uses(node);
+    for (std::size_t i = 0; i < uses.size(); ++i) {
+      if (reaches_kernel(uses[i])) visit(node.inputs[i], i, uses[i]);
+    }
+  }
+
+  void find_needed_values() {
+    for (const Symbol& output : model_.outputs()) value(output).is_needed = true;
+    for (const Symbol& result : std::views::reverse(graph_.nodes())) {
+      if (!must_run(result)) continue;
+      for_each_kernel_input(result.node(),
+                            [&](const Symbol& input, auto...) { value(input).is_needed = true; });
+    }
+  }
+
+  void resolve_views() {
+    for (const Symbol& result : graph_.nodes()) {
+      for (const Symbol& output : outputs_of(result)) value(output).source = output;
+      if (is_view(result.node()) && !binding_.is_fixed(result)) {
+        value(result).source = value(result.node().inputs[0]).source;
+      }
+    }
+  }
+
+  std::vector<Symbol> schedule() {
+    std::vector<Symbol> order;
+    for (const Symbol& result : graph_.nodes()) {
+      if (must_run(result) && !is_view(result.node())) order.push_back(result);
+    }
+    std::ranges::stable_partition(order, [](auto& result) { return !writes_state(result.node()); });
+    return order;
+  }
+
+  void find_last_reads(const std::vector<Symbol>& order) {
+    for (std::size_t time = 0; time < order.size(); ++time) {
+      for_each_kernel_input(order[time].node(),
+                            [&](const Symbol& input, auto...) { source(input).last_read = time; });
+    }
+    for (const Symbol& output : model_.outputs()) source(output).last_read = forever;
+  }
+
+  /// Variables and folded values become residents when they are first asked for.
+  Place place_of(const Symbol& symbol) {
+    const Symbol& origin = value(symbol).source;
+    Place& place = value(origin).place;
+    if (place.block != Block::none) return place;
+    place = {Block::resident, plan_.residents.size()};
+    const std::shared_ptr<Variable>& variable = origin.node().variable;
+    plan_.residents.push_back({variable ? variable : binding_.fold(origin)});
+    if (!binding_.is_shared(origin)) plan_.held_bytes += binding_.type(origin).bytes();
+    return place;
+  }
+
+  Place new_buffer(std::size_t bytes, std::size_t first_step, std::size_t last_step) {
+    lifetimes_.push_back({bytes, first_step, last_step});
+    return {Block::arena, lifetimes_.size() - 1};
+  }
+
+  /// An input's buffer that `output` may take over at this step, if there is one.
+  std::optional<Place> find_reusable(const Step& step, const Symbol& output, std::size_t time) {
+    const Node& node = *step.node;
+    const TensorType& type = binding_.type(output);
+    const auto may_share = [&](std::size_t input) {
+      const TensorType& other = binding_.type(node.inputs[input]);
+      return allows_in_place(*node.op, input, static_cast<std::size_t>(output.index())) &&
+             other.shape == type.shape && size_of(other.dtype) == size_of(type.dtype);
+    };
+    for (const Place& candidate : step.inputs) {
+      if (candidate.block != Block::arena || lifetimes_[candidate.index].last_step != time)
+        continue;
+      // The same memory may come in twice, perhaps under another shape.
+      bool is_safe = true;
+      for (std::size_t i = 0; i < step.inputs.size(); ++i) {
+        is_safe = is_safe && (step.inputs[i] != candidate || may_share(i));
+      }
+      if (is_safe) return candidate;
+    }
+    return std::nullopt;
+  }
+
+  Place place_output(const Step& step, const Symbol& output, std::size_t time) {
+    Value& result = value(output);
+    if (const std::optional<Place> reused = find_reusable(step, output, time)) {
+      lifetimes_[reused->index].last_step = result.last_read;
+      return result.place = *reused;
+    }
+    return result.place = new_buffer(binding_.type(output).bytes(), time, result.last_read);
+  }
+
+  void add_step(const Symbol& result, std::size_t time) {
+    const Node& node = result.node();
+    Step step{&node, {}, std::vector<Place>(node.inputs.size()), {}, {}};
+    for_each_kernel_input(node, [&](const Symbol& input, std::size_t i, InputUse use) {
+      step.inputs[i] = place_of(input);
+      if (use == InputUse::state) plan_.residents[step.inputs[i].index].is_written = true;
+    });
+    std::vector<Request> requests;
+    for (const Symbol& output : outputs_of(result)) {
+      requests.push_back(is_computed(output) ? Request::write : Request::null);
+      step.outputs.push_back(is_computed(output) ? place_output(step, output, time) : Place{});
+    }
+
+    step.kernel = prepare_kernel(
+        *node.op,
+        {node.attributes, binding_.input_types(node), binding_.output_types(result), requests,
+         binding_.host_values(node), target_.device, target_.threads, target_.mode});
+    if (!step.kernel.run) return;
+    if (step.kernel.scratch_bytes > 0) {
+      step.scratch = new_buffer(step.kernel.scratch_bytes, time, time);
+    }
+    if (step.kernel.explain_failure && plan_.status.block == Block::none) {
+      plan_.status = new_buffer(sizeof(Status), 0, forever);
+    }
+    constexpr std::size_t typical_step_bytes = 2048;
+    plan_.held_bytes += typical_step_bytes + step.kernel.held_bytes;
+    plan_.steps.push_back(std::move(step));
+    if (!writes_state(node)) plan_.first_update = plan_.steps.size();
+  }
+
+  /// Has kernels write straight into the caller's tensors. Gives each buffer's output, if any.
+  std::vector<std::optional<std::size_t>> place_outputs() {
+    std::vector<std::optional<std::size_t>> output_of(lifetimes_.size());
+    for (std::size_t i = 0; i < model_.outputs().size(); ++i) {
+      plan_.outputs.push_back(binding_.type(model_.outputs()[i]));
+      const Place place = place_of(model_.outputs()[i]);
+      if (place.block == Block::arena && !output_of[place.index]) {
+        output_of[place.index] = i;
+        lifetimes_[place.index].bytes = 0;
+      } else {
+        plan_.copies.push_back({place, i});
+      }
+    }
+    return output_of;
+  }
+
+  void lay_out_arena(const std::vector<std::optional<std::size_t>>& output_of) {
+    const ArenaLayout layout = plan_arena(lifetimes_);
+    plan_.arena_bytes = layout.bytes;
+    const auto settle = [&](Place& place) {
+      if (place.block != Block::arena) return;
+      const std::optional<std::size_t>& output = output_of[place.index];
+      place =
+          output ? Place{Block::output, *output} : Place{Block::arena, layout.offsets[place.index]};
+    };
+    for (Step& step : plan_.steps) {
+      std::ranges::for_each(step.inputs, settle);
+      std::ranges::for_each(step.outputs, settle);
+      settle(step.scratch);
+    }
+    for (OutputCopy& copy : plan_.copies) settle(copy.from);
+    settle(plan_.status);
+  }
+
+  const Model& model_;
+  const Graph& graph_;
+  Binding& binding_;
+  const PlanTarget& target_;
+  std::vector<Value> values_;
+  std::vector<Lifetime> lifetimes_;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan make_plan(const Model& model, Binding& binding, const PlanTarget& target) {
+  return Planner(model, binding, target).build();
+}
+
+}  // namespace tarn
