@@ -36,6 +36,8 @@ target_link_libraries(tarn_compute PRIVATE
 # The CUDA library is loaded from beside this one.
 set_target_properties(tarn_compute PROPERTIES BUILD_RPATH "$ORIGIN")
 
+include(cmake/cuda.cmake)
+
 if(TARN_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -19,3 +19,11 @@ target_link_libraries(tarn_test_support PUBLIC tarn::compute tarn_internal GTest
 
 tarn_add_tests(core tarn_simd)
 tarn_add_tests(runtime)
+set_source_files_properties(support/gpu.cc PROPERTIES
+  COMPILE_DEFINITIONS TARN_USES_STAND_IN=$<BOOL:${TARN_CUDA_STAND_IN}>)
+if(TARN_CUDA_STAND_IN)
+  add_subdirectory(cuda_stand_in)
+endif()
+
+tarn_add_tests(gpu)
+tarn_add_tests(core)

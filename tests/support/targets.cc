@@ -1,10 +1,7 @@
 #include "tests/support/targets.h"
 
-#include <cstdlib>
-
-#include "tarn/core/backend.h"
 #include "tarn/core/cpu.h"
-#include "tarn/core/error.h"
+#include "tests/support/gpu.h"
 
 namespace tarn::test {
 
@@ -22,13 +19,7 @@ std::string target_test_name(const testing::TestParamInfo<std::string>& info) {
 
 void OnEveryTarget::SetUp() {
   if (device().is_cpu()) return use_instruction_set(GetParam());
-  try {
-    Backend::of(device());
-  } catch (const Error& error) {
-    // Where a GPU is expected, a broken set-up must not pass as a skip.
-    if (std::getenv("TARN_REQUIRE_GPU") != nullptr) throw;
-    GTEST_SKIP() << error.what();
-  }
+  skip_without_gpu();
 }
 
 void OnEveryTarget::TearDown() { use_instruction_set(instruction_sets().front()); }

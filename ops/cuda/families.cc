@@ -1,0 +1,15 @@
+#include "ops/cuda/families.h"
+
+#include <cuda_runtime.h>
+
+namespace tarn::gpu {
+
+void register_kernels([[maybe_unused]] Registry& registry) {
+  // Tarn's own kernels.
+
+#ifndef TARN_CUDA_STAND_IN
+  // Calls of cuDNN and cuBLAS.
+#endif
+}
+
+}  // namespace tarn::gpu

@@ -1,0 +1,16 @@
+#pragma once
+
+// Each cuda/ folder under ops/ adds FCompute<Gpu> to its family's operators through one function.
+
+#include "tarn/graph/op.h"
+
+namespace tarn::gpu {
+
+/// Calls all of the functions below.
+void register_kernels(Registry& registry);
+
+// Tarn's own kernels.
+
+// Calls of cuDNN and cuBLAS.
+
+}  // namespace tarn::gpu
