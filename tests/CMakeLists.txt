@@ -27,3 +27,4 @@ endif()
 
 tarn_add_tests(gpu)
 tarn_add_tests(core)
+tarn_add_tests(pooling)

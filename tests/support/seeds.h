@@ -5,7 +5,8 @@
 
 namespace tarn::test {
 
-/// The environment variable TARN_TEST_SCALE, or 1. Slow targets set it below 1, and soak tests above.
+/// The environment variable TARN_TEST_SCALE, or 1. Slow targets set it below 1, and soak tests
+/// above.
 double test_scale();
 
 /// The seeds for a test of `count` random problems, scaled by `test_scale()`. If the environment
