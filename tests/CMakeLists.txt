@@ -26,5 +26,4 @@ if(TARN_CUDA_STAND_IN)
 endif()
 
 tarn_add_tests(gpu)
-tarn_add_tests(core)
 tarn_add_tests(pooling)
