@@ -4,6 +4,7 @@ project(tarn VERSION 0.1.0 LANGUAGES C CXX)
 option(BUILD_SHARED_LIBS "Build shared libraries" ON)
 option(TARN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TARN_PROGRAMS "Build the tarn program, the examples and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(TARN_IO "Build the readers of ONNX and other files, which need protobuf" ON)
 option(TARN_WERROR "Treat warnings as errors" OFF)
 option(TARN_ONE_ISA "Compile kernels for one instruction set (AVX2 on x86), to build sooner" OFF)
 set(TARN_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
@@ -37,6 +38,10 @@ target_link_libraries(tarn_compute PRIVATE
 set_target_properties(tarn_compute PROPERTIES BUILD_RPATH "$ORIGIN")
 
 include(cmake/cuda.cmake)
+
+if(TARN_IO)
+  add_subdirectory(io)
+endif()
 
 if(TARN_TESTS)
   enable_testing()

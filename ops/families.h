@@ -7,5 +7,6 @@
 namespace tarn {
 
 void register_pooling(Registry& registry);
+void register_shape(Registry& registry);
 
 }  // namespace tarn

@@ -1,0 +1,112 @@
+#include <array>
+
+#include "core/fail.h"
+#include "io/onnx/element_types.h"
+#include "tarn/io/onnx_table.h"
+
+namespace tarn {
+namespace {
+
+using Integers = std::vector<std::int64_t>;
+
+constexpr std::array<const char*, std::variant_size_v<OnnxAttribute>> kind_names{
+    "of a kind that Tarn does not support",
+    "an integer",
+    "a float",
+    "a string",
+    "a tensor",
+    "a list of integers",
+    "a list of floats"};
+
+template <class T>
+T convert(const OnnxAttribute& attribute) {
+  if (const T* const value = std::get_if<T>(&attribute)) return *value;
+  fail("must be {}, but is {}", kind_names[OnnxAttribute(T{}).index()],
+       kind_names[attribute.index()]);
+}
+
+template <>
+bool convert(const OnnxAttribute& attribute) {
+  const auto value = convert<std::int64_t>(attribute);
+  if (value != 0 && value != 1) fail("must be 0 or 1, but is {}", value);
+  return value == 1;
+}
+
+template <>
+Dims convert(const OnnxAttribute& attribute) {
+  return Dims(convert<Integers>(attribute));
+}
+
+template <>
+DType convert(const OnnxAttribute& attribute) {
+  const auto number = convert<std::int64_t>(attribute);
+  const std::optional<DType> dtype = dtype_from_onnx(number);
+  if (!dtype) fail("Tarn does not support element type {}", onnx_type_name(number));
+  return *dtype;
+}
+
+}  // namespace
+
+OnnxNode::OnnxNode(std::vector<Symbol> inputs, const OnnxAttributes& attributes, int opset,
+                   int output_count)
+    : inputs_(std::move(inputs)),
+      attributes_(attributes),
+      opset_(opset),
+      output_count_(output_count) {
+  while (!inputs_.empty() && !inputs_.back().defined()) inputs_.pop_back();
+  read_inputs_.resize(inputs_.size());
+}
+
+Symbol OnnxNode::optional_input(int index) {
+  const auto place = static_cast<std::size_t>(index);
+  if (place >= inputs_.size()) return {};
+  read_inputs_[place] = true;
+  return inputs_[place];
+}
+
+Symbol OnnxNode::input(int index) {
+  Symbol value = optional_input(index);
+  if (!value.defined()) fail("input {} is missing", index);
+  return value;
+}
+
+std::vector<Symbol> OnnxNode::inputs() {
+  for (int i = 0; i < std::ssize(inputs_); ++i) input(i);
+  return inputs_;
+}
+
+template <class T>
+std::optional<T> OnnxNode::find(std::string_view name) {
+  const auto found = attributes_.find(name);
+  if (found == attributes_.end()) return std::nullopt;
+  read_attributes_.emplace(name);
+  return with_context([&] { return fmt::format("attribute {}", name); },
+                      [&] { return convert<T>(found->second); });
+}
+
+template std::optional<bool> OnnxNode::find(std::string_view);
+template std::optional<std::int64_t> OnnxNode::find(std::string_view);
+template std::optional<double> OnnxNode::find(std::string_view);
+template std::optional<std::string> OnnxNode::find(std::string_view);
+template std::optional<Tensor> OnnxNode::find(std::string_view);
+template std::optional<Integers> OnnxNode::find(std::string_view);
+template std::optional<std::vector<double>> OnnxNode::find(std::string_view);
+template std::optional<Dims> OnnxNode::find(std::string_view);
+template std::optional<DType> OnnxNode::find(std::string_view);
+
+void OnnxNode::fail_missing(std::string_view name) { fail("attribute {} is missing", name); }
+
+void OnnxNode::check_all_read() const {
+  for (const auto& attribute : attributes_) {
+    if (!read_attributes_.contains(attribute.first)) {
+      fail("attribute {} is not supported in opset {}", attribute.first, opset_);
+    }
+  }
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    if (inputs_[i].defined() && !read_inputs_[i]) {
+      fail("input {} (\"{}\") is not supported in opset {}", i, inputs_[i].name(), opset_);
+    }
+  }
+}
+
+}  // namespace tarn

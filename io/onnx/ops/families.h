@@ -1,0 +1,12 @@
+#pragma once
+
+// Each file of this folder adds the rows of one operator family, through one function.
+
+#include "tarn/io/onnx_table.h"
+
+namespace tarn {
+
+void add_pooling_rows(OnnxTable& table);
+void add_shape_rows(OnnxTable& table);
+
+}  // namespace tarn
