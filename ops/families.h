@@ -7,6 +7,7 @@
 namespace tarn {
 
 void register_pooling(Registry& registry);
+void register_reduce(Registry& registry);
 void register_shape(Registry& registry);
 
 }  // namespace tarn

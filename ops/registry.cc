@@ -10,6 +10,7 @@ Registry& default_registry() {
   static Registry* const registry = [] {
     auto* const filled = new Registry;
     register_pooling(*filled);
+    register_reduce(*filled);
     register_shape(*filled);
     return filled;
   }();

@@ -13,6 +13,7 @@
 #include "tarn/ops/layout.h"
 #include "tarn/ops/pooling.h"
 #include "tarn/ops/pooling_plan.h"
+#include "tarn/ops/reduce.h"
 #include "tarn/ops/shape.h"
 #include "tarn/ops/unary.h"
 #include "tarn/ops/unpooling.h"

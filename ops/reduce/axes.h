@@ -1,0 +1,42 @@
+#pragma once
+
+// From a reduction's options to the axes that it takes away, and the shape and layout it leaves.
+
+#include <bitset>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "tarn/graph/inference.h"
+#include "tarn/ops/reduce_options.h"
+
+namespace tarn::reduce {
+
+using AxisSet = std::bitset<max_rank>;
+
+/// Counts a negative axis from the end. Throws if it is out of range.
+int resolve_axis(std::int64_t axis, const Shape& shape);
+
+/// The options, with their axes taken from input `index` if the node has one. Nothing if that
+/// input's value is not known yet.
+std::optional<ReduceOptions> with_given_axes(const InferContext& context, int index);
+ReduceOptions with_axes(ReduceOptions options, const Tensor& axes);
+
+/// Throws for an axis that is out of range or given twice.
+AxisSet reduced_axes(const ReduceOptions& options, const Shape& input);
+
+/// It keeps the input's layout if it keeps the input's rank.
+Shape reduced_shape(const ReduceOptions& options, const Shape& input);
+
+/// What can be said of the result from the shape of the list of axes alone.
+Shape reduced_shape_before_axes(const ReduceOptions& options, const Shape& input,
+                                const Shape& axes);
+
+/// Where an axis of `shape` goes in `layout`, or nothing if the tensor cannot take that layout.
+/// Neither side may be blocked.
+std::optional<int> moved_axis(int axis, const Shape& shape, const Layout& layout);
+
+/// FCorrectLayout for a reduction.
+std::optional<LayoutChoice> reduce_in_layout(const InferContext& context, const Layout& layout);
+
+}  // namespace tarn::reduce
