@@ -43,6 +43,10 @@ if(TARN_IO)
   add_subdirectory(io)
 endif()
 
+if(TARN_PROGRAMS)
+  add_subdirectory(bench/cpu)
+endif()
+
 if(TARN_TESTS)
   enable_testing()
   add_subdirectory(tests)
