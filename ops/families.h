@@ -6,8 +6,12 @@
 
 namespace tarn {
 
+void register_broadcast(Registry& registry);
+void register_fill(Registry& registry);
 void register_pooling(Registry& registry);
 void register_reduce(Registry& registry);
+void register_repeat(Registry& registry);
 void register_shape(Registry& registry);
+void register_unary(Registry& registry);
 
 }  // namespace tarn

@@ -9,9 +9,13 @@ Registry& default_registry() {
   // Never destroyed, because Symbols with static storage point into it.
   static Registry* const registry = [] {
     auto* const filled = new Registry;
+    register_broadcast(*filled);
+    register_fill(*filled);
     register_pooling(*filled);
     register_reduce(*filled);
+    register_repeat(*filled);
     register_shape(*filled);
+    register_unary(*filled);
     return filled;
   }();
   return *registry;

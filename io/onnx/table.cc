@@ -5,6 +5,7 @@ namespace tarn {
 const OnnxTable& OnnxTable::standard() {
   static const OnnxTable standard = [] {
     OnnxTable table;
+    add_elementwise_rows(table);
     add_pooling_rows(table);
     add_shape_rows(table);
     return table;

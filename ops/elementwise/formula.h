@@ -1,6 +1,6 @@
 #pragma once
 
-// What an element-wise kernel computes, as plain data. The *_formulas-inl.h files have the maths.
+// What an element-wise kernel computes, as plain data. The maths is in formulas/.
 
 #include <cstdint>
 #include <type_traits>
@@ -71,9 +71,9 @@ using Function = std::variant<UnaryOp, BackwardOp, BinaryOp, TernaryOp>;
 inline constexpr int max_operands = 3;
 
 template <class Family>
-inline constexpr int operand_count = std::is_same_v<Family, UnaryOp>     ? 1
-                                     : std::is_same_v<Family, TernaryOp> ? 3
-                                                                         : 2;
+inline constexpr int operands_of = std::is_same_v<Family, UnaryOp>     ? 1
+                                   : std::is_same_v<Family, TernaryOp> ? 3
+                                                                       : 2;
 
 constexpr UnaryOp last_of(UnaryOp) { return UnaryOp::gelu_tanh; }
 constexpr BackwardOp last_of(BackwardOp) { return BackwardOp::gelu_tanh; }
@@ -107,6 +107,10 @@ decltype(auto) visit_compute_type(DType compute, const Visitor& visitor) {
   if (compute == DType::int64) return visitor(std::type_identity<std::int64_t>{});
   return visitor(std::type_identity<std::uint64_t>{});
 }
+
+/// A floating-point number, or a vector of them.
+template <class V>
+concept Real = !std::is_integral_v<V>;
 
 /// A function's name as a type, which selects its overload of `formula`.
 template <auto Op>

@@ -19,9 +19,7 @@ struct Scalar {
   Scalar() = default;
   template <Number T>
   Scalar(T number) {
-    if constexpr (std::same_as<T, bool>) {
-      value = number;
-    } else if constexpr (std::signed_integral<T>) {
+    if constexpr (std::signed_integral<T>) {
       value = static_cast<std::int64_t>(number);
     } else if constexpr (std::unsigned_integral<T>) {
       value = static_cast<std::uint64_t>(number);
@@ -30,12 +28,11 @@ struct Scalar {
     }
   }
 
-  bool is_floating() const { return std::holds_alternative<double>(value); }
   /// A tensor of rank 0. Throws if `dtype` is of another kind than the number, as int32 is for 0.5,
   /// or is too narrow for an integer. An integer fits every floating-point type.
   Tensor as(DType dtype, Device device = {}) const;
 
-  std::variant<std::int64_t, std::uint64_t, double, bool> value;
+  std::variant<std::int64_t, std::uint64_t, double> value;
 };
 
 template <>

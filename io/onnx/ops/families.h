@@ -6,6 +6,7 @@
 
 namespace tarn {
 
+void add_elementwise_rows(OnnxTable& table);
 void add_pooling_rows(OnnxTable& table);
 void add_shape_rows(OnnxTable& table);
 

@@ -1,0 +1,174 @@
+#include <algorithm>
+#include <limits>
+
+#include "core/fail.h"
+#include "io/onnx/ops/families.h"
+#include "tarn/ops/broadcast.h"
+#include "tarn/ops/shape.h"
+#include "tarn/ops/unary.h"
+
+namespace tarn {
+namespace {
+
+/// The first input. Before opset 6, operators also carried a hint about memory.
+Symbol operand(OnnxNode& node) {
+  if (node.opset() < 6) node.ignore("consumed_inputs");
+  return node.input(0);
+}
+
+/// `b` with axes of size 1 appended, so that its first axis meets `axis` of `a`.
+Symbol aligned_at(const Symbol& a, const Symbol& b, std::int64_t axis) {
+  if (!a.shape().has_rank() || !b.shape().has_rank()) {
+    fail("broadcasting {} from axis {} of {} needs their ranks", b.shape(), axis, a.shape());
+  }
+  const int rank = a.shape().rank();
+  const std::int64_t first = axis < 0 ? axis + rank : axis;
+  if (first < 0 || first > rank - b.shape().rank()) {
+    fail("cannot broadcast {} from axis {} of {}", b.shape(), axis, a.shape());
+  }
+  // Reshape keeps the sizes for which it is given 0.
+  Dims shape = Dims::filled(b.shape().rank(), 0);
+  while (first + shape.size() < rank) shape.push_back(1);
+  return call_op("Reshape", ReshapeOptions{.shape = shape}, b);
+}
+
+/// Before opset 7, only the second input could broadcast, from an axis that the node may give.
+Symbol load_binary(const char* op, OnnxNode& node) {
+  const Symbol a = operand(node);
+  Symbol b = node.input(1);
+  if (node.opset() < 7) {
+    const auto axis = node.find<std::int64_t>("axis");
+    if (node.get("broadcast", false) && axis) b = aligned_at(a, b, *axis);
+  }
+  return call_op(op, {}, a, b);
+}
+
+Symbol load_variadic(const char* op, OnnxNode& node) {
+  Symbol result = operand(node);
+  const std::vector<Symbol> inputs = node.inputs();
+  if (inputs.size() == 1) return identity(result);
+  for (const Symbol& next : std::span(inputs).subspan(1)) result = call_op(op, {}, result, next);
+  return result;
+}
+
+/// Sums 16-bit floats in float32, because the sum may overflow where the mean does not.
+Symbol load_mean(OnnxNode& node) {
+  const Symbol first = operand(node);
+  const std::vector<Symbol> inputs = node.inputs();
+  const bool is_half = is_floating(first.dtype()) && size_of(first.dtype()) == 2;
+  if (!is_half) return load_variadic("Add", node) / inputs.size();
+  Symbol total = cast(first, DType::float32);
+  for (const Symbol& next : std::span(inputs).subspan(1)) total = total + cast_like(next, total);
+  return cast_like(total / inputs.size(), first);
+}
+
+/// Before opset 7, a list of slopes has one for each channel.
+Symbol load_prelu(OnnxNode& node) {
+  const Symbol x = operand(node);
+  const Symbol slope = node.input(1);
+  const bool by_channel = node.opset() < 7 && slope.shape().rank() == 1 && x.shape().rank() > 2;
+  return prelu(x, by_channel ? aligned_at(x, slope, 1) : slope);
+}
+
+Symbol load_clip(OnnxNode& node) {
+  const Symbol x = operand(node);
+  if (node.opset() < 11) {
+    constexpr double largest = std::numeric_limits<float>::max();
+    return clip(x, node.get("min", -largest), node.get("max", largest));
+  }
+  const Symbol least = node.optional_input(1);
+  const Symbol most = node.optional_input(2);
+  // The bound that is missing is one that no element passes. Unlike `maximum` and `minimum`, Clip
+  // gives an element that equals its bound all of the gradient.
+  const auto bound = [&](const Symbol& given, bool is_upper) -> Symbol {
+    if (given.defined()) return given;
+    return visit_dtype(x.dtype(), [&]<class T>(std::type_identity<T>) {
+      using Limits = std::numeric_limits<T>;
+      if constexpr (Limits::is_integer) {
+        return Tensor::scalar<T>(is_upper ? Limits::max() : Limits::min());
+      } else {
+        return Tensor::scalar(T(is_upper ? HUGE_VALF : -HUGE_VALF));
+      }
+    });
+  };
+  return clip(x, bound(least, false), bound(most, true));
+}
+
+Symbol load_selu(OnnxNode& node) {
+  const SeluOptions defaults = node.opset() < 6 ? SeluOptions{1.6732, 1.0507} : SeluOptions{};
+  return selu(operand(node),
+              {node.get("alpha", defaults.alpha), node.get("gamma", defaults.gamma)});
+}
+
+Symbol load_gelu(OnnxNode& node) {
+  const auto form = node.get<std::string>("approximate", "none");
+  return gelu(node.input(0), {TextCodec<GeluApproximation>::parse(form)});
+}
+
+/// Before opset 6, the type is a name.
+DType cast_target(OnnxNode& node) {
+  if (node.opset() >= 6) return node.get<DType>("to");
+  auto name = node.get<std::string>("to");
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (name == "float") return DType::float32;
+  return name == "double" ? DType::float64 : TextCodec<DType>::parse(name);
+}
+
+/// These attributes only concern the 8-bit floating-point types, which Tarn does not have.
+Symbol cast_input(OnnxNode& node, DType to) {
+  node.ignore("saturate");
+  node.ignore("round_mode");
+  return cast(node.input(0), to);
+}
+
+void add_unary_rows(OnnxTable& table) {
+  for (const char* name : {"Abs",   "Ceil",    "Cos",  "Erf", "Exp",      "Floor",      "HardSwish",
+                           "IsNaN", "Log",     "Mish", "Neg", "Not",      "Reciprocal", "Relu",
+                           "Round", "Sigmoid", "Sign", "Sin", "Softplus", "Sqrt",       "Tanh"}) {
+    table.add(name, [name](OnnxNode& node) { return call_op(name, {}, operand(node)); });
+  }
+  table.add("Softsign", [](OnnxNode& node) { return node.input(0) / (1 + abs(node.input(0))); });
+  table.add("LeakyRelu", [](OnnxNode& node) {
+    return leaky_relu(operand(node), {node.get("alpha", LeakyReluOptions{}.alpha)});
+  });
+  table.add("Elu", [](OnnxNode& node) {
+    return elu(operand(node), {node.get("alpha", EluOptions{}.alpha)});
+  });
+  table.add("HardSigmoid", [](OnnxNode& node) {
+    const HardSigmoidOptions defaults;
+    return hard_sigmoid(operand(node),
+                        {node.get("alpha", defaults.alpha), node.get("beta", defaults.beta)});
+  });
+  table.add("Selu", load_selu);
+  table.add("Gelu", load_gelu);
+  table.add("Cast", [](OnnxNode& node) { return cast_input(node, cast_target(node)); });
+  table.add("CastLike", [](OnnxNode& node) { return cast_input(node, node.input(1).dtype()); });
+}
+
+void add_broadcast_rows(OnnxTable& table) {
+  for (const char* name : {"Add", "Sub", "Mul", "Div", "Pow", "Equal", "Greater", "GreaterOrEqual",
+                           "Less", "LessOrEqual", "And", "Or", "Xor"}) {
+    table.add(name, [name](OnnxNode& node) { return load_binary(name, node); });
+  }
+  table.add("Mod", [](OnnxNode& node) {
+    return load_binary(node.get("fmod", false) ? "FMod" : "Mod", node);
+  });
+  table.add("Max", [](OnnxNode& node) { return load_variadic("Maximum", node); });
+  table.add("Min", [](OnnxNode& node) { return load_variadic("Minimum", node); });
+  table.add("Sum", [](OnnxNode& node) { return load_variadic("Add", node); });
+  table.add("Mean", load_mean);
+  table.add("PRelu", load_prelu);
+  table.add("Clip", load_clip);
+  table.add("Where",
+            [](OnnxNode& node) { return where(node.input(0), node.input(1), node.input(2)); });
+  table.add("Expand", [](OnnxNode& node) { return expand(node.input(0), node.input(1)); });
+}
+
+}  // namespace
+
+void add_elementwise_rows(OnnxTable& table) {
+  add_unary_rows(table);
+  add_broadcast_rows(table);
+}
+
+}  // namespace tarn

@@ -1,0 +1,45 @@
+#pragma once
+
+// The microkernels that are written with Highway, for the active instruction set.
+
+#include <cstdint>
+#include <utility>
+
+#include "ops/elementwise/cpu/rows.h"
+
+namespace tarn::elementwise::cpu {
+
+/// No instruction set has more floats in a vector.
+inline constexpr int most_lanes = 16;
+
+/// `to[i] = from[offsets[i]]`, for `count` rounded up to whole vectors. `windows` has, for each
+/// vector, the start of one vector's worth of `from` that holds all its elements, or -1.
+using Spread = void (*)(const float* from, const std::int32_t* offsets, const std::int32_t* windows,
+                        float* to, std::int64_t count);
+
+struct VectorRows {
+  std::int64_t target;
+  int lanes;
+  RowKernel (*float_kernel)(Function);
+  /// Gives null for a pair that has no vector form.
+  Conversion (*conversion)(DType from, DType to);
+  Spread spread;
+};
+
+const VectorRows& vector_rows();
+
+template <int... Operand>
+using Operands = std::integer_sequence<int, Operand...>;
+
+/// What `instantiate(Is<op>{}, Operands<0, ...>{})` gives for a function.
+template <class Instantiate>
+RowKernel pick_kernel(Function function, const Instantiate& instantiate) {
+  RowKernel kernel = nullptr;
+  const auto pick = [&]<auto Op>(Is<Op> op) {
+    kernel = instantiate(op, std::make_integer_sequence<int, operands_of<decltype(Op)>>());
+  };
+  std::visit([&](auto op) { visit_op(op, pick); }, function);
+  return kernel;
+}
+
+}  // namespace tarn::elementwise::cpu
