@@ -6,6 +6,8 @@
 #include "tarn/core/error.h"
 #include "tarn/core/tensor.h"
 #include "tarn/graph/model.h"
+#include "tarn/io/idx.h"
+#include "tarn/io/npy.h"
 #include "tarn/io/onnx.h"
 #include "tarn/ops/broadcast.h"
 #include "tarn/ops/fill.h"

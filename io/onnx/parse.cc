@@ -3,12 +3,11 @@
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <limits>
 #include <unordered_set>
 
-#include "io/booleans.h"
+#include "io/elements.h"
 #include "io/files.h"
 #include "io/onnx/document.h"
 #include "io/onnx/element_types.h"
@@ -16,8 +15,6 @@
 
 namespace tarn {
 namespace {
-
-static_assert(std::endian::native == std::endian::little, "ONNX's raw data is little-endian");
 
 constexpr int newest_opset = 27;
 

@@ -1,0 +1,147 @@
+// tarn run
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <limits>
+
+#include "cli/setup.h"
+#include "cli/terminal.h"
+#include "core/fail.h"
+#include "tarn/io/npy.h"
+#include "tarn/io/onnx.h"
+
+namespace tarn::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A tensor that the run gives, and the stem of the file that it goes to.
+struct Result {
+  std::string stem;
+  std::string name;
+};
+
+/// .npy has no bfloat16, so float32 stands for it in both directions.
+Tensor load_tensor(const fs::path& path, DType wanted) {
+  const Tensor tensor = path.extension() == ".pb" ? load_onnx_tensor(path) : load_npy(path);
+  if (wanted != DType::bfloat16 || tensor.dtype() != DType::float32) return tensor;
+  const Tensor narrow = Tensor::empty(tensor.shape(), wanted);
+  std::transform(tensor.data<float>(), tensor.data<float>() + tensor.size(),
+                 narrow.data<bfloat16>(), [](float value) { return bfloat16(value); });
+  return narrow;
+}
+
+std::vector<Tensor> load_inputs(const Model& model, const std::vector<std::string>& arguments) {
+  const std::vector<std::string> files = assign_by_name("--input", arguments, model.inputs());
+  std::vector<Tensor> inputs;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const Symbol& input = model.inputs()[i];
+    if (files[i].empty()) {
+      fail("{} ({}) is missing: give it with --input {}=FILE", input.node().label(), input.type(),
+           input.name());
+    }
+    inputs.push_back(load_tensor(files[i], input.dtype()));
+  }
+  return inputs;
+}
+
+std::vector<Tensor> load_seeds(const Model& model, const std::vector<TensorType>& output_types,
+                               const std::vector<std::string>& arguments) {
+  const std::vector<std::string> files = assign_by_name("--grad", arguments, model.outputs());
+  std::vector<Tensor> seeds(files.size());
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    if (files[i].empty()) continue;
+    const TensorType& wanted = output_types[i];
+    if (!is_floating(wanted.dtype)) {
+      fail("output \"{}\" is {}, so it has no gradient", model.output_name(i), wanted.dtype);
+    }
+    seeds[i] = load_tensor(files[i], wanted.dtype);
+    if (seeds[i].dtype() != wanted.dtype || seeds[i].shape() != wanted.shape) {
+      fail("the gradient of output \"{}\" must be {}, but {} holds {}", model.output_name(i),
+           wanted, files[i], seeds[i].type());
+    }
+  }
+  return seeds;
+}
+
+/// In the order of `with_gradients`.
+std::vector<Result> list_results(const Model& model, bool backward) {
+  std::vector<Result> results;
+  for (std::size_t i = 0; i < model.outputs().size(); ++i) {
+    results.push_back({fmt::format("output_{}", i), model.output_name(i)});
+  }
+  for (std::size_t i = 0; backward && i < model.inputs().size(); ++i) {
+    const Symbol& input = model.inputs()[i];
+    if (is_floating(input.dtype())) results.push_back({fmt::format("grad_{}", i), input.name()});
+  }
+  return results;
+}
+
+template <class T>
+std::string statistics(std::span<const T> values) {
+  double least = std::numeric_limits<double>::infinity();
+  double most = -least;
+  double sum = 0;
+  std::size_t nan_count = 0;
+  for (const T element : values) {
+    const auto value = static_cast<double>(element);
+    if (std::isnan(value)) {
+      ++nan_count;
+      continue;
+    }
+    least = std::min(least, value);
+    most = std::max(most, value);
+    sum += value;
+  }
+  if (nan_count == values.size()) return "all NaN";
+  const double mean = sum / static_cast<double>(values.size() - nan_count);
+  return fmt::format("min {:.6g}, mean {:.6g}, max {:.6g}{}", least, mean, most,
+                     nan_count > 0 ? fmt::format(", {} NaN", nan_count) : "");
+}
+
+std::string summarise(const Tensor& tensor) {
+  constexpr std::int64_t most_listed = 10;
+  if (tensor.size() <= most_listed) {
+    return fmt::format("[{:.6g}]", fmt::join(tensor.to_doubles(), ", "));
+  }
+  return visit_dtype(tensor.dtype(), [&]<class T>(std::type_identity<T>) {
+    return statistics<T>({tensor.data<T>(), static_cast<std::size_t>(tensor.size())});
+  });
+}
+
+void save_all(const std::vector<Result>& results, const std::vector<Tensor>& tensors,
+              const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) fail("cannot make the folder {}: {}", folder.string(), error.message());
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    save_npy(tensors[i], folder / (results[i].stem + ".npy"));
+  }
+}
+
+}  // namespace
+
+ExitStatus execute(const RunArguments& arguments) {
+  const ExecutorOptions options = executor_options(arguments.target);
+  const Model model = load_onnx(arguments.model);
+  std::vector<Tensor> inputs = load_inputs(model, arguments.inputs);
+  Executor executor(model, options);
+  if (arguments.backward) {
+    const auto seeds = load_seeds(model, executor.prepare_for(inputs).outputs, arguments.gradients);
+    executor = Executor(with_gradients(model, seeds, inputs), options);
+  }
+  const std::vector<Tensor> tensors = executor.run(inputs);
+
+  const std::vector<Result> results = list_results(model, arguments.backward);
+  if (!arguments.output_dir.empty()) save_all(results, tensors, arguments.output_dir);
+  Table table;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    table.push_back(
+        {results[i].stem, results[i].name, to_string(tensors[i].type()), summarise(tensors[i])});
+  }
+  print_table(table);
+  return ExitStatus::success;
+}
+
+}  // namespace tarn::cli
