@@ -11,6 +11,8 @@ void register_fill(Registry& registry);
 void register_pooling(Registry& registry);
 void register_reduce(Registry& registry);
 void register_repeat(Registry& registry);
+void register_unpooling(Registry& registry);
+void register_layout(Registry& registry);
 void register_shape(Registry& registry);
 void register_unary(Registry& registry);
 

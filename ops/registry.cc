@@ -14,6 +14,8 @@ Registry& default_registry() {
     register_pooling(*filled);
     register_reduce(*filled);
     register_repeat(*filled);
+    register_unpooling(*filled);
+    register_layout(*filled);
     register_shape(*filled);
     register_unary(*filled);
     return filled;

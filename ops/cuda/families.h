@@ -10,6 +10,8 @@ namespace tarn::gpu {
 void register_kernels(Registry& registry);
 
 // Tarn's own kernels.
+void register_layout(Registry& registry);
+void register_unpooling(Registry& registry);
 
 // Calls of cuDNN and cuBLAS.
 

@@ -5,8 +5,10 @@
 
 #include "tarn/ops/gradients.h"
 #include "tarn/ops/pooling.h"
+#include "tarn/ops/pooling_plan.h"
 #include "tarn/runtime/executor.h"
-#include "tests/pooling/trial.h"
+#include "tests/pooling/operator_checks.h"
+#include "tests/pooling/problem.h"
 #include "tests/support/expect_error.h"
 #include "tests/support/seeds.h"
 #include "tests/support/targets.h"
@@ -145,14 +147,6 @@ TEST(PoolingErrors, AGradientOfTheWrongShape) {
   const Symbol y = pool(x, {.kernel = {2}});
   EXPECT_THAT([&] { pool_backward(x, x, y, {.kernel = {2}}); },
               FailsWith("PoolingBackward", "(1, 2, 7)", "(1, 2, 8)"));
-}
-
-std::optional<LayoutChoice> choice_for(const Symbol& result, const Layout& layout) {
-  const Node& node = result.node();
-  std::vector<ValueType> types;
-  for (const Symbol& value : node.inputs) types.push_back(value.type());
-  const std::vector<Tensor> values(types.size());
-  return (*node.op->find<FCorrectLayout>())({node.attributes, types, values}, layout);
 }
 
 TEST(PoolingLayouts, FollowTheInputIntoAnyThatKeepsTheSpatialAxesTogether) {

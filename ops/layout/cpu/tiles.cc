@@ -1,0 +1,131 @@
+#include "ops/layout/cpu/tiles.h"
+
+#include <array>
+#include <bit>
+#include <cstring>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/layout/cpu/tiles.cc"
+// clang-format off
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+// clang-format on
+
+#include "core/simd/transpose-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tarn::layout::cpu::HWY_NAMESPACE {
+namespace {
+
+using Byte = std::uint8_t;
+
+/// One layer of a tile.
+struct Matrix {
+  const Byte* from;
+  Byte* to;
+  Extent across;
+  Extent down;
+  std::size_t cell_bytes;
+
+  const Byte* source(std::int64_t row, std::int64_t column) const {
+    return from + row * down.from_stride + column * across.from_stride;
+  }
+  Byte* destination(std::int64_t row, std::int64_t column) const {
+    return to + row * down.to_stride + column * across.to_stride;
+  }
+};
+
+template <class Visit>
+HWY_INLINE void for_each_cell(const Matrix matrix, const Visit& visit) {
+  for (std::int64_t row = 0; row < matrix.down.size; ++row) {
+    for (std::int64_t column = 0; column < matrix.across.size; ++column) {
+      visit(matrix.destination(row, column), matrix.source(row, column));
+    }
+  }
+}
+
+/// For cells of `Bytes` to 2 * `Bytes`, which two moves that overlap cover without a call.
+template <std::size_t Bytes>
+void copy_small_cells(const Matrix& matrix) {
+  const std::size_t last = matrix.cell_bytes - Bytes;
+  for_each_cell(matrix, [=](Byte* to, const Byte* from) HWY_ATTR {
+    std::memcpy(to, from, Bytes);
+    if (last > 0) std::memcpy(to + last, from + last, Bytes);
+  });
+}
+
+void copy_cells(const Matrix& matrix) {
+  static constexpr std::array by_size{
+      copy_small_cells<1>,  copy_small_cells<2>,  copy_small_cells<4>, copy_small_cells<8>,
+      copy_small_cells<16>, copy_small_cells<32>, copy_small_cells<64>};
+  const std::size_t bytes = matrix.cell_bytes;
+  const std::size_t size_class = std::bit_width(bytes) - 1;
+  if (size_class < by_size.size()) return by_size[size_class](matrix);
+  for_each_cell(matrix, [=](Byte* to, const Byte* from) { std::memcpy(to, from, bytes); });
+}
+
+void zero_cells(const Matrix& matrix) {
+  static constexpr std::array<Byte, 128> zeros{};
+  const std::size_t bytes = matrix.cell_bytes;
+  if (bytes > zeros.size()) {
+    return for_each_cell(matrix, [=](Byte* to, const Byte*) { std::memset(to, 0, bytes); });
+  }
+  Matrix from_zeros = matrix;
+  from_zeros.from = zeros.data();
+  from_zeros.across.from_stride = from_zeros.down.from_stride = 0;
+  copy_cells(from_zeros);
+}
+
+template <std::size_t Size>
+void transpose(const Matrix& matrix) {
+  simd::HWY_NAMESPACE::Transposition<Size>{matrix.from,        matrix.across.from_stride,
+                                           matrix.to,          matrix.down.to_stride,
+                                           matrix.across.size, matrix.down.size}
+      .run();
+}
+
+using MatrixFunction = void (*)(const Matrix&);
+
+MatrixFunction matrix_function(const Box& box) {
+  if (box.is_tail) return zero_cells;
+  switch (box.is_transpose() ? box.axes[cell].size : 0) {
+    case 1: return transpose<1>;
+    case 2: return transpose<2>;
+    case 4: return transpose<4>;
+    case 8: return transpose<8>;
+    default: return copy_cells;
+  }
+}
+
+void move_tiles(const Box& box, const Byte* from, Byte* to, std::int64_t begin, std::int64_t end) {
+  const MatrixFunction move = matrix_function(box);
+  for (std::int64_t index = begin; index < end; ++index) {
+    const Tile tile = box.tile(index);
+    Matrix matrix{nullptr, nullptr, box.axes[across], box.axes[down],
+                  static_cast<std::size_t>(tile.size[cell])};
+    matrix.across.size = tile.size[across];
+    matrix.down.size = tile.size[down];
+    for (int layer = 0; layer < tile.size[deep]; ++layer) {
+      matrix.from = from + tile.from_offset + layer * box.axes[deep].from_stride;
+      matrix.to = to + tile.to_offset + layer * box.axes[deep].to_stride;
+      move(matrix);
+    }
+  }
+}
+
+}  // namespace
+
+TileMover mover_for_target() { return {move_tiles, HWY_TARGET}; }
+
+}  // namespace tarn::layout::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tarn::layout::cpu {
+
+HWY_EXPORT(mover_for_target);
+
+TileMover tile_mover() { return HWY_DYNAMIC_DISPATCH(mover_for_target)(); }
+
+}  // namespace tarn::layout::cpu
+#endif

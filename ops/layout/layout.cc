@@ -1,0 +1,131 @@
+// The ConvertLayout operator and its backward operator: inference, layouts, gradient.
+
+#include "tarn/ops/layout.h"
+
+#include "core/fail.h"
+#include "ops/add_request.h"
+#include "ops/families.h"
+#include "ops/layout/cpu/kernel.h"
+#include "ops/layout/plan.h"
+#include "ops/pooling/plan.h"
+#include "ops/require_like.h"
+#include "tarn/graph/gradient.h"
+
+namespace tarn {
+namespace layout {
+namespace {
+
+/// "ConvertLayoutBackward" takes (dy, x), and reads only the type of x.
+constexpr int backward_x_input = 1;
+
+Layout source_layout(const ConvertLayoutOptions& options, const Shape& x) {
+  if (options.to.empty()) fail("needs a layout to convert to, such as NHWC");
+  const bool is_open = !x.has_rank() && options.from.empty();
+  const Layout from = is_open ? Layout::channels_first(options.to.spatial_rank())
+                              : pooling::layout_of(options.from, x);
+  if (from.spatial_rank() != options.to.spatial_rank()) {
+    fail("cannot convert {} from {} to {}: their spatial axes differ", x, from, options.to);
+  }
+  return from;
+}
+
+/// The size of an axis without its tail.
+Dim logical_dim(const Shape& shape, char letter) {
+  const Layout& layout = shape.layout();
+  const Dim& dim = shape[layout.axis_of(letter)];
+  if (layout.block_of(letter) == 1) return dim;
+  if (const auto recorded = layout.logical_size(letter)) return *recorded;
+  return dim.is_known() ? Dim(Dims{dim.size(), layout.block_of(letter)}.product()) : Dim();
+}
+
+Shape converted_shape(const ConvertLayoutOptions& options, const Shape& x) {
+  const Shape source = x.with_layout(source_layout(options, x));
+  // This checks that the blocks have the sizes that the layout names.
+  if (source.is_known()) source.layout().logical_shape(source.sizes());
+
+  // By name, to drop the sizes that it may have recorded for another tensor.
+  Layout to = to_string(options.to);
+  std::vector<Dim> dims;
+  for (int i = 0; i < to.rank(); ++i) {
+    const auto [letter, lanes] = to[i];
+    const std::int64_t block = to.block_of(letter);
+    const Dim logical = logical_dim(source, letter);
+    if (lanes > 0) {
+      dims.emplace_back(lanes);
+    } else if (block == 1) {
+      dims.push_back(logical);
+    } else if (logical.is_known()) {
+      dims.emplace_back(ceil_div(logical.size(), block));
+      to = to.with_logical_size(letter, logical.size());
+    } else {
+      dims.emplace_back();
+    }
+  }
+  return Shape(std::move(dims), to);
+}
+
+std::vector<Shape> infer_shape(const InferContext& context) {
+  return {converted_shape(context.options<ConvertLayoutOptions>(), context.shape(0))};
+}
+
+std::vector<Shape> infer_backward_shape(const InferContext& context) {
+  const ValueType& x = context.inputs[backward_x_input];
+  require_like("the output's gradient", context.inputs[0],
+               {converted_shape(context.options<ConvertLayoutOptions>(), x.shape), x.dtype});
+  return {x.shape};
+}
+
+/// It takes any layout, and its result stays as it is. `side` names its first input's layout.
+FCorrectLayout::Value any_layout_as(Layout ConvertLayoutOptions::* side) {
+  return [=](const InferContext& context, const Layout& layout) -> std::optional<LayoutChoice> {
+    ConvertLayoutOptions options = context.options<ConvertLayoutOptions>();
+    if (layout.spatial_rank() != options.to.spatial_rank()) return std::nullopt;
+    options.*side = layout;
+    LayoutChoice choice{std::vector<Layout>(context.inputs.size()), {Layout()}, options};
+    choice.inputs[0] = layout;
+    return choice;
+  };
+}
+
+std::vector<Symbol> gradient(const GradientContext& context) {
+  return {call_op("ConvertLayoutBackward", context.options<ConvertLayoutOptions>(), context.dy(),
+                  context.input(0))};
+}
+
+Op& add_op(Registry& registry, const char* name, const char* summary) {
+  return registry.add(name, summary)
+      .options<ConvertLayoutOptions>(
+          {{"to", &ConvertLayoutOptions::to}, {"from", &ConvertLayoutOptions::from}})
+      .set<FAcceptsBlocked>(true)
+      .set<FCompute<Cpu>>(adding_through_scratch(cpu::prepare));
+}
+
+}  // namespace
+
+Conversion conversion_of(const KernelSpec& spec) {
+  const auto& options = spec.options<ConvertLayoutOptions>();
+  const TensorType& x = spec.inputs.back();
+  const Layout from = source_layout(options, Shape(x.shape, x.layout));
+  Conversion conversion{from, options.to, from.logical_shape(x.shape), x.dtype};
+  if (std::ssize(spec.inputs) > backward_x_input) std::swap(conversion.from, conversion.to);
+  return conversion;
+}
+
+}  // namespace layout
+
+void register_layout(Registry& registry) {
+  using namespace layout;
+  add_op(registry, "ConvertLayout", "Moves the elements into another layout")
+      .set<FInferShape>(infer_shape)
+      .set<FCorrectLayout>(any_layout_as(&ConvertLayoutOptions::from))
+      .set<FGradient>(gradient);
+
+  add_op(registry, "ConvertLayoutBackward", "The gradient of ConvertLayout, from (dy, x)")
+      .inputs(2)
+      .dtypes(floating_dtypes)
+      .set<FInferShape>(infer_backward_shape)
+      .set<FShapeOnlyInputs>([](const Attributes&) { return std::vector{backward_x_input}; })
+      .set<FCorrectLayout>(any_layout_as(&ConvertLayoutOptions::to));
+}
+
+}  // namespace tarn
