@@ -9,6 +9,7 @@
 
 #include "tarn/ops/pooling.h"
 #include "tests/pooling/trial.h"
+#include "tests/support/gpu.h"
 #include "tests/support/seeds.h"
 #include "tests/support/targets.h"
 
@@ -229,6 +230,38 @@ TEST_P(PoolingKnown, AdaptiveWindows) {
 TEST_P(PoolingKnown, IntegersRoundToEven) {
   OnePlane({0, 1, 2, 3, -4, -5, 127, 126}, {.type = avg, .kernel = {2}}, device(), DType::int8)
       .expect({0, 2, 2, 0, -4, 61, 126});
+}
+
+TEST_P(PoolingKnown, HugeWindowsCostNoMoreThanTheirCellsInTheInput) {
+  constexpr std::int64_t huge = std::int64_t{1} << 40;
+  const auto along_the_row = [&](const PoolOptions& options) {
+    return OnePlane({1, 4, 2}, options, device());
+  };
+  along_the_row({.kernel = {huge}, .pad_end = {huge - 1}}).expect({4, 4, 2}, {0, 2, 1});
+  along_the_row({.type = sum, .kernel = {huge}, .pad_begin = {huge - 1}})
+      .expect({1, 5, 7}, {3, 2, 1});
+  along_the_row({.type = sum, .kernel = {2}, .dilation = {huge}, .pad_begin = {huge}})
+      .expect({1, 4, 2}, {1, 1, 1});
+  along_the_row({.type = avg, .kernel = {2}, .stride = {huge}, .pad = {huge}})
+      .expect({0, 2.5, 0}, {0.5, 0.5, 0});
+}
+
+TEST_P(PoolingKnown, TensorsPast2To31Elements) {
+  if (is_stand_in(device())) GTEST_SKIP() << "too large for the stand-in";
+  constexpr std::int64_t stride = 1 << 25;
+  for (const auto& [layout, channels] : {std::pair{"NCW", 1}, {"NCW", 65}, {"NWC", 65}}) {
+    const std::int64_t steps = 65 / channels;
+    const TensorType type{Layout(layout).memory_shape({1, channels, steps * stride + 2}),
+                          DType::uint8, layout};
+    // Pages that are never written take no memory.
+    const std::shared_ptr<void> memory(std::calloc(type.bytes(), 1), std::free);
+    const Tensor x = Tensor::view(memory.get(), type);
+    x.data<std::uint8_t>()[x.size() - 1] = 7;
+    const auto [y, indices] =
+        max_pool_with_indices(x.to(device()), {.kernel = {2}, .stride = {stride}});
+    EXPECT_EQ(y.to_doubles().back(), 7) << layout;
+    EXPECT_EQ(indices.to_doubles().back(), x.size() - 1) << layout;
+  }
 }
 
 TEST_P(PoolingKnown, AnOutputDependsOnlyOnItsOwnWindow) {
