@@ -1,11 +1,121 @@
 #include "ops/pooling/cpu/kernels.h"
 
+#include <memory>
+#include <utility>
+
 #include "core/fail.h"
+#include "ops/layout/cpu/tails.h"
+#include "ops/pooling/cpu/pass.h"
+#include "ops/pooling/plan.h"
+#include "tarn/core/backend.h"
 
 namespace tarn::pooling::cpu {
+namespace {
 
-Kernel prepare_forward(const KernelSpec&) { fail("has no CPU kernel yet"); }
-Kernel prepare_backward(const KernelSpec&) { fail("has no CPU kernel yet"); }
-Kernel prepare_backward_from_workspace(const KernelSpec&) { fail("has no CPU kernel yet"); }
+/// The passes only read their inputs, but address all memory alike.
+std::byte* input_bytes(const KernelCall& call, std::size_t index) {
+  return index < call.inputs.size() ? const_cast<std::byte*>(call.input<std::byte>(index))
+                                    : nullptr;
+}
+
+/// A kernel that runs a pass on `tensors(call)`, and then zeroes the tails of its first output.
+template <class FindTensors>
+Kernel kernel_of(const Task& task, const KernelSpec& spec, FindTensors tensors) {
+  const auto pass = std::make_shared<const Pass>(task, spec.threads);
+  Kernel kernel{[pass, tensors](const KernelCall& call) { pass->run(tensors(call), call.scratch); },
+                pass->name(), pass->scratch_bytes(), pass->held_bytes()};
+  if (task.geometry.has_tail() && task.request != Request::null) {
+    TensorType type = spec.outputs[0];
+    type.layout = layout_of(spec.options<PoolOptions>().layout, Shape(type.shape, type.layout));
+    kernel.run = [run = std::move(kernel.run), zero_tails = layout::cpu::tail_zeroer(
+                                                   type, spec.threads)](const KernelCall& call) {
+      run(call);
+      zero_tails(call.outputs[0]);
+    };
+  }
+  return kernel;
+}
+
+Task task_of(const KernelSpec& spec, Direction direction) {
+  const TensorType& x = spec.inputs[direction == Direction::forward ? 0 : std::size_t{x_input}];
+  return {make_geometry(spec.options<PoolOptions>(), x), direction, spec.requests[0]};
+}
+
+void require_recordable(const Geometry& geometry) {
+  if (geometry.choice_bytes() > 4) {
+    fail("indices and gradients of max take windows of fewer than 2^31 taps, not {}",
+         geometry.window_taps());
+  }
+}
+
+Tensors backward_tensors(const KernelCall& call) {
+  Tensors tensors;
+  tensors.bases[Memory::source] = input_bytes(call, dy_input);
+  tensors.bases[Memory::beside_source] = input_bytes(call, saved_input);
+  tensors.bases[Memory::beside_target] = input_bytes(call, x_input);
+  tensors.bases[Memory::target] = call.output<std::byte>(0);
+  return tensors;
+}
+
+/// Finds the maxima again, into a workspace at the start of the scratch.
+Kernel prepare_max_backward_from_input(const Task& task, const KernelSpec& spec) {
+  require_recordable(task.geometry);
+  const auto search = std::make_shared<const Pass>(
+      Task{task.geometry, Direction::forward, Request::null, false, true}, spec.threads);
+  const std::size_t workspace_bytes =
+      round_up(static_cast<std::size_t>(task.geometry.output_size() * task.geometry.choice_bytes()),
+               Backend::alignment);
+  Kernel kernel = kernel_of(task, spec, backward_tensors);
+  kernel.run = [=, from_workspace = std::move(kernel.run)](KernelCall call) {
+    std::byte* const workspace = std::exchange(call.scratch, call.scratch + workspace_bytes);
+    Tensors tensors;
+    tensors.bases[Memory::source] = input_bytes(call, x_input);
+    tensors.bases[Memory::beside_target] = workspace;
+    search->run(tensors, call.scratch);
+    const std::array<const void*, 3> inputs{call.inputs[dy_input], nullptr, workspace};
+    call.inputs = inputs;
+    from_workspace(call);
+  };
+  kernel.scratch_bytes = workspace_bytes + std::max(kernel.scratch_bytes, search->scratch_bytes());
+  kernel.held_bytes += search->held_bytes();
+  return kernel;
+}
+
+}  // namespace
+
+Kernel prepare_forward(const KernelSpec& spec) {
+  Task task = task_of(spec, Direction::forward);
+  if (task.geometry.type == PoolType::max) {
+    if (spec.requests[indices_output] == Request::add ||
+        spec.requests[workspace_output] == Request::add) {
+      fail("cannot add to its indices or its workspace");
+    }
+    task.writes_indices = spec.requests[indices_output] == Request::write;
+    task.writes_workspace = spec.requests[workspace_output] == Request::write;
+    if (task.records_choices()) require_recordable(task.geometry);
+  }
+  return kernel_of(task, spec, [records = task.records_choices()](const KernelCall& call) {
+    Tensors tensors;
+    tensors.bases[Memory::source] = input_bytes(call, 0);
+    tensors.bases[Memory::target] = call.output<std::byte>(values_output);
+    if (records) {
+      tensors.bases[Memory::beside_target] = call.output<std::byte>(workspace_output);
+      tensors.indices = call.output<std::int64_t>(indices_output);
+    }
+    return tensors;
+  });
+}
+
+Kernel prepare_backward(const KernelSpec& spec) {
+  const Task task = task_of(spec, Direction::backward);
+  if (task.geometry.type == PoolType::max) return prepare_max_backward_from_input(task, spec);
+  return kernel_of(task, spec, backward_tensors);
+}
+
+Kernel prepare_backward_from_workspace(const KernelSpec& spec) {
+  const Task task = task_of(spec, Direction::backward);
+  require_recordable(task.geometry);
+  return kernel_of(task, spec, backward_tensors);
+}
 
 }  // namespace tarn::pooling::cpu

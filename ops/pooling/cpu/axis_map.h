@@ -1,0 +1,87 @@
+#pragma once
+
+// The backward pass of a sum is a pooling too: each input cell sums the outputs that cover it. So
+// both directions are described alike, by the source cells that each target cell reads.
+
+#include <cstdint>
+#include <vector>
+
+#include "ops/pooling/geometry.h"
+
+namespace tarn::pooling::cpu {
+
+using Cells = Range<std::int64_t>;
+
+enum class Direction : std::uint8_t { forward, backward };
+
+/// The source cells of one target cell: `count` of them from `first`, a `source_step` apart.
+struct Reach {
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+  /// Which tap of a window links the target cell with `first`. The next is a `tap_step` on.
+  std::int64_t first_tap = 0;
+};
+
+/// Target cells whose reaches differ only by an even advance.
+struct Run {
+  std::int64_t first_target = 0;
+  std::int64_t target_step = 1;
+  std::int64_t length = 0;
+  /// That of the first target cell.
+  Reach reach;
+  std::int64_t advance = 0;
+};
+
+/// The part of one axis that a tile writes, and the part that it reads.
+struct Segment {
+  Cells target;
+  Cells source;
+};
+
+class AxisMap {
+ public:
+  AxisMap() = default;
+  /// `by_tap` is for passes in which it matters which tap links two cells, as it does for ranks.
+  AxisMap(const Axis& axis, Direction direction, bool by_tap = false);
+
+  const Axis& axis() const { return axis_; }
+  std::int64_t source_size() const { return is_forward() ? axis_.in : axis_.out; }
+  std::int64_t target_size() const { return is_forward() ? axis_.out : axis_.in; }
+  std::int64_t source_step() const { return source_step_; }
+  std::int64_t tap_step() const { return tap_step_; }
+  /// Away from the edges, reaches repeat after this many target cells.
+  std::int64_t period() const { return is_forward() || is_spread() ? 1 : axis_.stride; }
+  /// Target cells this far apart read from the same grid of `source_step`.
+  std::int64_t grid_period() const { return is_forward() ? source_step_ : axis_.dilation; }
+
+  bool is_identity() const;
+  /// Whether there is one window, and it is the whole axis.
+  bool is_global() const;
+  /// About how many windows lie over an input cell.
+  std::int64_t overlap() const;
+  /// The most source cells that a target cell reads.
+  std::int64_t most_taps() const { return is_forward() ? axis_.kernel : overlap(); }
+
+  Segment segment(const Cells& target) const;
+  /// Whether no edge affects the segment, so that others of its length and phase are the same work.
+  bool is_interior(const Cells& target) const;
+
+  /// Of the segment's `index`-th target cell, counting from the start of its source.
+  Reach reach(const Segment& segment, std::int64_t index) const;
+  /// Together they cover the segment.
+  std::vector<Run> runs(const Segment& segment) const;
+
+ private:
+  bool is_forward() const { return direction_ == Direction::forward; }
+
+  /// Whether every target cell takes the one source cell, alike.
+  bool is_spread() const { return !is_forward() && !by_tap_ && is_global(); }
+
+  Axis axis_;
+  Direction direction_ = Direction::forward;
+  bool by_tap_ = false;
+  std::int64_t source_step_ = 1;
+  std::int64_t tap_step_ = 1;
+};
+
+}  // namespace tarn::pooling::cpu

@@ -1,0 +1,209 @@
+// The microkernels that reduce: tap by tap, or by scanning.
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/pooling/cpu/micro/fold.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include <span>
+
+#include "core/simd/target_name.h"
+#include "ops/pooling/cpu/micro/reducers-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tarn::pooling::cpu::HWY_NAMESPACE {
+namespace {
+
+/// `Taps` is their number, or 0 for any. A few are worth holding in registers.
+template <template <class> class Reducer, int Taps>
+class Fold {
+ public:
+  explicit Fold(const Instruction& instruction) : all_(instruction.taps) {
+    unrolled<Taps>([&](int tap) HWY_ATTR { few_[tap] = all_[tap]; });
+  }
+
+  template <class P>
+  HWY_INLINE void operator()(const Pointers& row, P pack) const {
+    using R = Reducer<typename P::D>;
+    typename R::Item items[P::count];
+    const auto add = [&](const Tap& tap) HWY_ATTR {
+      unrolled<P::count>(
+          [&](int v) HWY_ATTR { items[v] = R::combine(items[v], R::load(row, pack[v], tap)); });
+    };
+    const Tap& first = Taps > 0 ? few_[0] : all_[0];
+    unrolled<P::count>([&](int v) HWY_ATTR { items[v] = R::load(row, pack[v], first); });
+    if constexpr (Taps > 0) {
+      unrolled<Taps - 1>([&](int tap) HWY_ATTR { add(few_[tap + 1]); });
+    } else {
+      for (const Tap& tap : all_.subspan(1)) add(tap);
+    }
+    unrolled<P::count>([&](int v) HWY_ATTR { R::store(row, pack[v], items[v]); });
+  }
+
+ private:
+  std::span<const Tap> all_;
+  Tap few_[std::max(Taps, 1)];
+};
+
+/// The scan of van Herk, Gil and Werman. Windows that share a pivot are a suffix of the items
+/// before it and a prefix of those after it, so nothing is ever subtracted.
+template <template <class> class Reducer>
+class Scan {
+ public:
+  explicit Scan(const Instruction& instruction)
+      : windows_(instruction.windows.data()),
+        count_(std::ssize(instruction.windows)),
+        item_(instruction.taps[0]),
+        result_(instruction.taps[1]) {}
+
+  template <class P>
+  HWY_INLINE void operator()(const Pointers& row, P pack) const {
+    for (std::int64_t first = 0; first < count_;) {
+      const std::int64_t pivot = windows_[first].end;
+      std::int64_t end = first + 1;
+      while (end < count_ && windows_[end].begin < pivot) ++end;
+      write_suffixes(row, pack, first, end, pivot);
+      add_prefixes(row, pack, first + 1, end, pivot);
+      first = end;
+    }
+  }
+
+ private:
+  template <class P>
+  using R = Reducer<typename P::D>;
+
+  /// Ranks count from the pivot, which keeps them small enough to be exact.
+  template <class P>
+  HWY_INLINE void add_item(typename R<P>::Item* items, const Pointers& row, P pack,
+                           std::int64_t item, std::int64_t pivot) const {
+    const Tap tap(item * item_.offset, 0, (item - pivot) * item_.integer_rank);
+    unrolled<P::count>(
+        [&](int v) HWY_ATTR { items[v] = R<P>::combine(items[v], R<P>::load(row, pack[v], tap)); });
+  }
+
+  HWY_INLINE double rank_shift(std::int64_t window, std::int64_t pivot) const {
+    return static_cast<double>(pivot - windows_[window].origin) * item_.rank;
+  }
+
+  template <class P>
+  HWY_INLINE Pointers result_row(Pointers row, std::int64_t window) const {
+    constexpr auto lane_bytes = static_cast<std::int64_t>(sizeof(hn::TFromD<typename P::D>));
+    row[output] += window * result_.offset * lane_bytes;
+    row[second_output] += window * result_.second_offset * lane_bytes;
+    return row;
+  }
+
+  template <class P>
+  HWY_INLINE void write_suffixes(const Pointers& row, P pack, std::int64_t first, std::int64_t end,
+                                 std::int64_t pivot) const {
+    typename R<P>::Item items[P::count];
+    unrolled<P::count>([&](int v) HWY_ATTR { items[v] = R<P>::identity(); });
+    for (std::int64_t window = end - 1, item = pivot; window >= first; --window) {
+      while (item > windows_[window].begin) add_item(items, row, pack, --item, pivot);
+      const Pointers result = result_row<P>(row, window);
+      const double shift = rank_shift(window, pivot);
+      unrolled<P::count>(
+          [&](int v) HWY_ATTR { R<P>::store(result, pack[v], R<P>::shift_rank(items[v], shift)); });
+    }
+  }
+
+  template <class P>
+  HWY_INLINE void add_prefixes(const Pointers& row, P pack, std::int64_t first, std::int64_t end,
+                               std::int64_t pivot) const {
+    typename R<P>::Item items[P::count];
+    unrolled<P::count>([&](int v) HWY_ATTR { items[v] = R<P>::identity(); });
+    for (std::int64_t window = first, item = pivot; window < end; ++window) {
+      while (item < windows_[window].end) add_item(items, row, pack, item++, pivot);
+      const Pointers result = result_row<P>(row, window);
+      const double shift = rank_shift(window, pivot);
+      // All loads come before the stores, since the vectors may overlap.
+      typename R<P>::Item whole[P::count];
+      unrolled<P::count>([&](int v) HWY_ATTR {
+        whole[v] = R<P>::combine(R<P>::reload(result, pack[v]), R<P>::shift_rank(items[v], shift));
+      });
+      unrolled<P::count>([&](int v) HWY_ATTR { R<P>::store(result, pack[v], whole[v]); });
+    }
+  }
+
+  const ScanWindow* windows_;
+  std::int64_t count_;
+  Tap item_;
+  Tap result_;
+};
+
+/// Doubles are rare, so they get fewer variants.
+template <class Lane>
+constexpr int widest_pack = std::is_same_v<Lane, double> ? 2 : 4;
+
+template <template <class> class Reducer, class Lane>
+Microkernel fold_for(const Instruction& instruction) {
+  if constexpr (std::is_same_v<Lane, float>) {
+    if (instruction.length >= 4) {
+      switch (instruction.taps.size()) {
+        case 1: return pack_for<Fold<Reducer, 1>, Lane, 2, 4>(instruction.length);
+        case 2: return pack_for<Fold<Reducer, 2>, Lane, 2, 4>(instruction.length);
+        case 3: return pack_for<Fold<Reducer, 3>, Lane, 2, 4>(instruction.length);
+        default: break;
+      }
+    }
+  }
+  return pack_for<Fold<Reducer, 0>, Lane, widest_pack<Lane>>(instruction.length);
+}
+
+Microkernel pick_fold(Reduction reduction, DType lane, const Instruction& instruction) {
+  if (reduction == Reduction::max) {
+    return visit_lane(lane, [&]<class Lane>(std::type_identity<Lane>) {
+      return fold_for<Max, Lane>(instruction);
+    });
+  }
+  return visit_floating_lane(lane, [&]<class Lane>(std::type_identity<Lane>) {
+    switch (reduction) {
+      case Reduction::mean:
+        return instruction.second_input_repeats ? fold_for<MeanOverOne, Lane>(instruction)
+                                                : fold_for<MeanOverMany, Lane>(instruction);
+      case Reduction::first_arg_max: return fold_for<FirstArgMax, Lane>(instruction);
+      case Reduction::arg_max: return fold_for<ArgMax, Lane>(instruction);
+      case Reduction::chosen_sum: return fold_for<ChosenSum, Lane>(instruction);
+      default: return fold_for<Sum, Lane>(instruction);
+    }
+  });
+}
+
+Microkernel pick_scan(Reduction reduction, DType lane, const Instruction& instruction) {
+  const std::int64_t length = instruction.length;
+  if (reduction == Reduction::max) {
+    return visit_lane(lane, [&]<class Lane>(std::type_identity<Lane>) {
+      return pack_for<Scan<Max>, Lane, widest_pack<Lane>>(length);
+    });
+  }
+  return visit_floating_lane(lane, [&]<class Lane>(std::type_identity<Lane>) {
+    return reduction == Reduction::sum ? pack_for<Scan<Sum>, Lane, widest_pack<Lane>>(length)
+                                       : pack_for<Scan<ArgMax>, Lane, 2>(length);
+  });
+}
+
+std::string this_target() { return target_name(HWY_TARGET); }
+
+}  // namespace
+}  // namespace tarn::pooling::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tarn::pooling::cpu {
+
+HWY_EXPORT(pick_fold);
+HWY_EXPORT(pick_scan);
+HWY_EXPORT(this_target);
+
+Microkernel fold_kernel(Reduction reduction, DType lane, const Instruction& instruction) {
+  return HWY_DYNAMIC_DISPATCH(pick_fold)(reduction, lane, instruction);
+}
+
+Microkernel scan_kernel(Reduction reduction, DType lane, const Instruction& instruction) {
+  return HWY_DYNAMIC_DISPATCH(pick_scan)(reduction, lane, instruction);
+}
+
+std::string microkernel_target() { return HWY_DYNAMIC_DISPATCH(this_target)(); }
+
+}  // namespace tarn::pooling::cpu
+#endif

@@ -1,0 +1,119 @@
+#pragma once
+
+// The microkernels of pooling. They see only pointers, strides and counts: windows reach them as
+// lists of offsets. The getters pick for the active instruction set.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tarn/core/dtype.h"
+
+namespace tarn::pooling::cpu {
+
+enum Operand : std::size_t { input, second_input, output, second_output, operand_count };
+
+using Pointers = std::array<std::byte*, operand_count>;
+
+struct Loop {
+  std::int64_t count = 1;
+  /// In bytes.
+  std::array<std::int64_t, operand_count> step{};
+};
+
+/// One term of a fold.
+///
+/// A *rank* says which tap of its window a maximum came from: the first has the highest, and the
+/// last has 1. Ranks travel in floating-point lanes beside the values, with -inf for none.
+struct Tap {
+  Tap() = default;
+  Tap(std::int64_t first, std::int64_t second, std::int64_t tap_rank)
+      : offset(first),
+        second_offset(second),
+        rank(static_cast<double>(tap_rank)),
+        single_rank(static_cast<float>(tap_rank)),
+        integer_rank(static_cast<std::int32_t>(tap_rank)) {}
+
+  /// In elements of the input and of the second input.
+  std::int64_t offset = 0;
+  std::int64_t second_offset = 0;
+  /// What this tap adds to a rank, in each form that an inner loop wants.
+  double rank = 0;
+  float single_rank = 0;
+  std::int32_t integer_rank = 0;
+};
+
+/// The items that one output of a scan folds, from `begin` up to `end`. Neither ever goes back.
+struct ScanWindow {
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+  /// Where the window's tap 0 would be.
+  std::int64_t origin = 0;
+};
+
+struct Instruction;
+
+/// Runs over `length` contiguous elements, in the instruction's two innermost loops.
+using Microkernel = void (*)(const Instruction&, const Pointers&);
+
+struct Instruction {
+  Microkernel run = nullptr;
+  std::int64_t length = 1;
+  /// Whether the second input has one value for all of `length`.
+  bool second_input_repeats = false;
+  /// Innermost first.
+  std::array<Loop, 5> loops{};
+  /// For a scan: the step from item to item, and then that from output to output.
+  std::vector<Tap> taps;
+  std::vector<ScanWindow> windows;
+  /// The value of a fill, or the exponent of Lp.
+  double scalar = 0;
+};
+
+enum class Reduction : std::uint8_t {
+  sum,
+  mean,           ///< a sum over the second input
+  max,            ///< NaN wins
+  first_arg_max,  ///< a max that also gives ranks, from taps in falling rank
+  arg_max,        ///< a max of values that have ranks already, in the second input
+  chosen_sum,     ///< a sum of the taps whose rank is the byte in the second input
+};
+
+// `lane` is float32 or float64, or int8 or uint8 for `max` and for what only moves data.
+
+/// Each output is the reduction of its taps, of which there is at least one.
+Microkernel fold_kernel(Reduction reduction, DType lane, const Instruction& instruction);
+/// Folds `windows` with three steps an item, however wide they are. For `sum`, `max` and `arg_max`.
+Microkernel scan_kernel(Reduction reduction, DType lane, const Instruction& instruction);
+
+enum class Move : std::uint8_t {
+  fill,          ///< with `scalar`
+  splat,         ///< one input over all of `length`
+  deinterleave,  ///< deals the input out to the taps' offsets in the output
+  interleave,    ///< takes turns among the taps' offsets in the input
+  transpose,     ///< `loops[0].count` rows of `length`; its steps are the two pitches
+};
+/// Only gradients are splatted and interleaved, so those two take floating-point lanes alone.
+Microkernel move_kernel(Move move, DType lane, const Instruction& instruction);
+
+enum class Conversion : std::uint8_t { widen, narrow, narrow_and_add };
+Microkernel conversion_kernel(Conversion conversion, DType lane, DType element,
+                              const Instruction& instruction);
+
+/// The element-wise steps around the sum that Lp pooling is. They give NaN where the plain formula
+/// would leave the lanes' range, and `root` and `gradient` then set their second output to 1.
+enum class LpStep : std::uint8_t {
+  power,     ///< |x|^p
+  root,      ///< sum^(1/p)
+  weight,    ///< dy / y^(p-1), with y as the second input
+  gradient,  ///< weights * sign(x) |x|^(p-1), with x as the second input
+};
+/// `is_signed_cube` selects the form without the absolute value, which differs only for p = 3.
+Microkernel lp_kernel(LpStep step, DType lane, bool is_signed_cube);
+
+/// The instruction set that the getters pick for.
+std::string microkernel_target();
+
+}  // namespace tarn::pooling::cpu

@@ -1,0 +1,157 @@
+// Each Reduction, as how to load a tap, combine two items and store the result. `i` is a position
+// in the row.
+
+#if defined(TARN_POOLING_REDUCERS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TARN_POOLING_REDUCERS_INL_H
+#undef TARN_POOLING_REDUCERS_INL_H
+#else
+#define TARN_POOLING_REDUCERS_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <limits>
+
+#include "core/simd/convert-inl.h"
+#include "ops/pooling/cpu/micro/loops-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tarn::pooling::cpu::HWY_NAMESPACE {
+
+template <class D>
+HWY_INLINE hn::Vec<D> least(D d) {
+  using Limits = std::numeric_limits<hn::TFromD<D>>;
+  return hn::Set(d, Limits::has_infinity ? -Limits::infinity() : Limits::lowest());
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> rank_of(D d, const Tap& tap) {
+  if constexpr (std::is_same_v<hn::TFromD<D>, float>) {
+    return hn::Set(d, tap.single_rank);
+  } else {
+    return hn::Set(d, tap.rank);
+  }
+}
+
+/// An item is one vector.
+template <class D>
+struct Plain {
+  using Lane = hn::TFromD<D>;
+  using Item = hn::Vec<D>;
+
+  static HWY_INLINE Item load(const Pointers& row, std::int64_t i, const Tap& tap) {
+    return hn::LoadU(D(), as<Lane>(row[input]) + tap.offset + i);
+  }
+  static HWY_INLINE Item reload(const Pointers& row, std::int64_t i) {
+    return hn::LoadU(D(), as<Lane>(row[output]) + i);
+  }
+  static HWY_INLINE void store(const Pointers& row, std::int64_t i, Item item) {
+    hn::StoreU(item, D(), as<Lane>(row[output]) + i);
+  }
+  static HWY_INLINE Item shift_rank(Item item, double) { return item; }
+};
+
+template <class D>
+struct Sum : Plain<D> {
+  static HWY_INLINE hn::Vec<D> identity() { return hn::Zero(D()); }
+  static HWY_INLINE hn::Vec<D> combine(hn::Vec<D> a, hn::Vec<D> b) { return a + b; }
+};
+
+/// Divides, because multiplying by a reciprocal would not always give the nearest value.
+template <class D, bool OneDivisor>
+struct Mean : Sum<D> {
+  static HWY_INLINE void store(const Pointers& row, std::int64_t i, hn::Vec<D> sum) {
+    const auto* const divisors = as<hn::TFromD<D>>(row[second_input]);
+    Sum<D>::store(row, i,
+                  sum / (OneDivisor ? hn::Set(D(), *divisors) : hn::LoadU(D(), divisors + i)));
+  }
+};
+template <class D>
+using MeanOverOne = Mean<D, true>;
+template <class D>
+using MeanOverMany = Mean<D, false>;
+
+template <class D>
+struct Max : Plain<D> {
+  static HWY_INLINE hn::Vec<D> identity() { return least(D()); }
+  static HWY_INLINE hn::Vec<D> combine(hn::Vec<D> best, hn::Vec<D> next) {
+    if constexpr (!hwy::IsFloat<hn::TFromD<D>>()) {
+      return hn::Max(next, best);
+    } else {
+      // x86 gives its second operand if either is NaN, so only the first needs a check there.
+      const auto is_nan = HWY_ARCH_X86 ? hn::IsNaN(next) : hn::Or(hn::IsNaN(next), hn::IsNaN(best));
+      return hn::Or(hn::Max(next, best), hn::VecFromMask(D(), is_nan));
+    }
+  }
+};
+
+/// An item is a value and its rank.
+template <class D>
+struct ArgMax {
+  using Lane = hn::TFromD<D>;
+  struct Item {
+    hn::Vec<D> value;
+    hn::Vec<D> rank;
+  };
+
+  static HWY_INLINE Item identity() { return {least(D()), least(D())}; }
+  static HWY_INLINE Item load(const Pointers& row, std::int64_t i, const Tap& tap) {
+    return {Plain<D>::load(row, i, tap),
+            hn::LoadU(D(), as<Lane>(row[second_input]) + tap.offset + i) + rank_of(D(), tap)};
+  }
+  static HWY_INLINE Item reload(const Pointers& row, std::int64_t i) {
+    return {Plain<D>::reload(row, i), hn::LoadU(D(), as<Lane>(row[second_output]) + i)};
+  }
+  static HWY_INLINE void store(const Pointers& row, std::int64_t i, Item item) {
+    Plain<D>::store(row, i, item.value);
+    hn::StoreU(item.rank, D(), as<Lane>(row[second_output]) + i);
+  }
+  static HWY_INLINE Item shift_rank(Item item, double by) {
+    return {item.value, item.rank + hn::Set(D(), static_cast<Lane>(by))};
+  }
+
+  /// The higher rank settles a tie, so items may come in any order and the axes may too.
+  static HWY_INLINE Item combine(Item a, Item b) {
+    const auto a_holds = hn::Or(a.value >= b.value, hn::IsNaN(a.value));
+    const auto b_holds = hn::Or(b.value >= a.value, hn::IsNaN(b.value));
+    return {
+        hn::IfThenElse(a_holds, a.value, b.value),
+        hn::IfThenElse(a_holds, hn::IfThenElse(b_holds, hn::Max(a.rank, b.rank), a.rank), b.rank)};
+  }
+};
+
+template <class D>
+struct FirstArgMax : ArgMax<D> {
+  using Item = typename ArgMax<D>::Item;
+
+  static HWY_INLINE Item load(const Pointers& row, std::int64_t i, const Tap& tap) {
+    return {Plain<D>::load(row, i, tap), rank_of(D(), tap)};
+  }
+  static HWY_INLINE Item combine(Item best, Item next) {
+    const auto stays = hn::Or(best.value >= next.value, hn::IsNaN(best.value));
+    return {hn::IfThenElse(stays, best.value, next.value),
+            hn::IfThenElse(stays, best.rank, next.rank)};
+  }
+};
+
+template <class D>
+struct ChosenSum : Sum<D> {
+  static HWY_INLINE hn::Vec<D> load(const Pointers& row, std::int64_t i, const Tap& tap) {
+    const auto* const choices = as<std::uint8_t>(row[second_input]) + tap.second_offset + i;
+    const auto gradient = Sum<D>::load(row, i, tap);
+    if constexpr (std::is_same_v<hn::TFromD<D>, float>) {
+      const hn::RebindToSigned<D> di;
+      const auto chosen =
+          simd::HWY_NAMESPACE::load_as(di, choices) == hn::Set(di, tap.integer_rank);
+      return hn::IfThenElseZero(hn::RebindMask(D(), chosen), gradient);
+    } else {
+      return hn::IfThenElseZero(simd::HWY_NAMESPACE::load_as(D(), choices) == rank_of(D(), tap),
+                                gradient);
+    }
+  }
+};
+
+}  // namespace tarn::pooling::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,111 @@
+#include "ops/pooling/cpu/pass.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/parallel.h"
+#include "ops/pooling/cpu/interludes.h"
+
+namespace tarn::pooling::cpu {
+namespace {
+
+/// The digits of `number`, where each axis has its own base.
+template <class Base>
+Extent digits(std::int64_t number, const std::array<AxisCut, tile_rank>& cuts, Base base) {
+  Extent index{};
+  for (std::size_t axis = tile_rank; axis-- > 0 && number > 0;) {
+    index[axis] = number % std::invoke(base, cuts[axis]);
+    number /= std::invoke(base, cuts[axis]);
+  }
+  return index;
+}
+
+}  // namespace
+
+Pass::Pass(const Task& task, int threads)
+    : strategy_(task), cuts_(cut_into_tiles(strategy_)), interlude_(make_interlude(strategy_)) {
+  std::int64_t kinds = 1;
+  for (const AxisCut& cut : cuts_) {
+    tile_count_ *= cut.count();
+    kinds *= cut.kind_count();
+  }
+  programs_.reserve(static_cast<std::size_t>(kinds));
+  for (std::int64_t number = 0; number < kinds; ++number) {
+    const Extent kind = digits(number, cuts_, &AxisCut::kind_count);
+    Tile tile;
+    for (std::size_t axis = 0; axis < tile_rank; ++axis) {
+      tile[axis] =
+          strategy_.maps[axis].segment(cuts_[axis].target(cuts_[axis].example(kind[axis])));
+    }
+    programs_.push_back(write_program(strategy_, tile));
+    values_bytes_ = std::max(values_bytes_, programs_.back().scratch_bytes);
+  }
+  worker_bytes_ = task.records_choices() ? 2 * values_bytes_ : values_bytes_;
+
+  std::ranges::transform(
+      std::array{Memory::source, Memory::beside_source, Memory::target, Memory::beside_target},
+      tensor_views_.begin(), [&](Memory memory) { return tensor_view(strategy_, memory); });
+  const Geometry& geometry = task.geometry;
+  const std::int64_t elements = geometry.input_size() + geometry.output_size();
+  if (tile_count_ > 1) threads_ = threads_for(elements * std::int64_t{sizeof(float)}, threads);
+}
+
+std::size_t Pass::held_bytes() const {
+  std::size_t bytes = 0;
+  for (const Program& program : programs_) bytes += program.held_bytes();
+  return bytes;
+}
+
+void Pass::run(const Tensors& tensors, std::byte* scratch) const {
+  parallel_for(tile_count_, threads_, [&](std::int64_t begin, std::int64_t end, int worker) {
+    run_tiles(begin, end, tensors, scratch + worker * worker_bytes_);
+  });
+}
+
+void Pass::run_tiles(std::int64_t begin, std::int64_t end, const Tensors& tensors,
+                     std::byte* scratch) const {
+  Bases bases;
+  bases[Memory::scratch] = scratch;
+  bases[Memory::ranks] = scratch + values_bytes_;
+  const Program* previous = nullptr;
+  Extent index = digits(begin, cuts_, &AxisCut::count);
+  Tile tile;
+  std::size_t first_moved = 0;
+
+  for (std::int64_t number = begin; number < end; ++number) {
+    std::int64_t kind = 0;
+    for (std::size_t axis = 0; axis < tile_rank; ++axis) {
+      const AxisCut& cut = cuts_[axis];
+      if (axis >= first_moved && (cut.count() > 1 || number == begin)) {
+        tile[axis] = strategy_.maps[axis].segment(cut.target(index[axis]));
+      }
+      kind = kind * cut.kind_count() + cut.kind(index[axis]);
+    }
+    for (const View& view : tensor_views_) {
+      std::byte* start = tensors.bases[view.memory];
+      if (start == nullptr) continue;
+      for (std::size_t axis = 0; axis < tile_rank; ++axis) {
+        const Cells& cells = view.memory < Memory::target ? tile[axis].source : tile[axis].target;
+        start += cells.begin * view.stride[axis];
+      }
+      bases[view.memory] = start;
+    }
+
+    const Program& program = programs_[static_cast<std::size_t>(kind)];
+    if (&program != std::exchange(previous, &program)) {
+      bases[Memory::divisors] = const_cast<std::byte*>(program.divisors.data());
+      run_calls(program.setup, bases);
+    }
+    const std::span calls(program.calls);
+    run_calls(calls.first(program.interlude_at), bases);
+    if (interlude_) interlude_({strategy_, program, tile, bases, tensors});
+    run_calls(calls.subspan(program.interlude_at), bases);
+
+    for (first_moved = inner_axis;
+         ++index[first_moved] == cuts_[first_moved].count() && first_moved > 0;) {
+      index[first_moved--] = 0;
+    }
+  }
+}
+
+}  // namespace tarn::pooling::cpu

@@ -1,0 +1,117 @@
+#include "ops/pooling/cpu/program.h"
+
+#include <algorithm>
+
+#include "core/arithmetic.h"
+#include "tarn/core/backend.h"
+
+namespace tarn::pooling::cpu {
+namespace {
+
+/// Runs the loops from `Level` inward. The microkernel does the last two itself.
+template <std::size_t Level>
+void run_loops(const Instruction& instruction, Pointers pointers) {
+  if constexpr (Level < 2) {
+    instruction.run(instruction, pointers);
+  } else {
+    const Loop& loop = instruction.loops[Level];
+    for (std::int64_t i = 0; i < loop.count; ++i) {
+      run_loops<Level - 1>(instruction, pointers);
+      for (std::size_t operand = 0; operand < operand_count; ++operand) {
+        pointers[operand] += loop.step[operand];
+      }
+    }
+  }
+}
+
+bool continues(const Loop& inner, const Loop& outer) {
+  return std::ranges::equal(inner.step, outer.step, [&](std::int64_t step, std::int64_t next) {
+    return step * inner.count == next;
+  });
+}
+
+bool is_row(const Loop& loop, const Operands& operands) {
+  return std::ranges::equal(loop.step, operands, [](std::int64_t step, const View& view) {
+    return step == view.element || (step == 0 && view.memory == Memory::divisors);
+  });
+}
+
+}  // namespace
+
+View View::dense(Memory memory, const Extent& extent, std::int64_t element) {
+  View view{memory, 0, {}, element};
+  for (std::size_t axis = tile_rank; axis-- > 0; element *= extent[axis])
+    view.stride[axis] = element;
+  return view;
+}
+
+View View::from(std::size_t axis, std::int64_t first, std::int64_t step) const {
+  View view = *this;
+  view.offset += first * stride[axis];
+  view.stride[axis] *= step;
+  return view;
+}
+
+Block Block::part(std::size_t axis, std::int64_t first, std::int64_t count,
+                  std::int64_t step) const {
+  Block block{extent, values.from(axis, first, step), ranks.from(axis, first, step)};
+  block.extent[axis] = count;
+  return block;
+}
+
+Call::Call(const Extent& extent, const Operands& operands) {
+  for (std::size_t i = 0; i < operand_count; ++i) {
+    memory[i] = operands[i].memory;
+    offset[i] = operands[i].offset;
+  }
+  auto& loops = instruction.loops;
+  std::size_t used = 0;
+  for (std::size_t axis = tile_rank; axis-- > 0;) {
+    if (extent[axis] == 1) continue;
+    Loop loop{extent[axis]};
+    for (std::size_t i = 0; i < operand_count; ++i) loop.step[i] = operands[i].stride[axis];
+    if (used > 0 && continues(loops[used - 1], loop)) {
+      loops[used - 1].count *= loop.count;
+    } else {
+      loops[used++] = loop;
+    }
+  }
+  if (used > 0 && is_row(loops[0], operands)) {
+    instruction.length = loops[0].count;
+    instruction.second_input_repeats = loops[0].step[second_input] == 0;
+    std::shift_left(loops.begin(), loops.end(), 1);
+    loops.back() = {};
+  }
+}
+
+void run_calls(std::span<const Call> calls, const Bases& bases) {
+  for (const Call& call : calls) {
+    Pointers pointers;
+    for (std::size_t i = 0; i < operand_count; ++i) {
+      pointers[i] = bases[call.memory[i]] + call.offset[i];
+    }
+    if (call.instruction.loops[2].count == 1) {
+      call.instruction.run(call.instruction, pointers);
+    } else {
+      run_loops<tile_rank - 1>(call.instruction, pointers);
+    }
+  }
+}
+
+View Program::allocate(const Extent& extent, std::int64_t element) {
+  View view = View::dense(Memory::scratch, extent, element);
+  view.offset = scratch_bytes;
+  scratch_bytes += round_up<std::int64_t>(view.stride[0] * extent[0], Backend::alignment);
+  return view;
+}
+
+std::size_t Program::held_bytes() const {
+  std::size_t bytes = sizeof(Program) + setup.size() * sizeof(Call) + divisors.size();
+  for (const Call& call : calls) {
+    bytes += sizeof(Call) + call.instruction.taps.size() * sizeof(Tap) +
+             call.instruction.windows.size() * sizeof(ScanWindow);
+  }
+  return bytes;
+}
+
+}  // namespace tarn::pooling::cpu

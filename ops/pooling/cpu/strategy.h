@@ -1,0 +1,77 @@
+#pragma once
+
+// How a pooling is computed: as a chain of stages that a tile goes through while it is in cache.
+// Windows are boxes, so each spatial axis can be reduced on its own.
+
+#include <array>
+#include <bitset>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "ops/pooling/cpu/axis_map.h"
+#include "ops/pooling/cpu/program.h"
+#include "ops/pooling/geometry.h"
+#include "tarn/core/request.h"
+
+namespace tarn::pooling::cpu {
+
+using AxisSet = std::bitset<tile_rank>;
+
+struct Stage {
+  enum class Kind : std::uint8_t {
+    // Along `axes`, with vectors across the axes inside them:
+    fold,  ///< tap by tap; with no axes, a copy
+    scan,  ///< by prefixes and suffixes, for wide or uneven windows
+    // Along the width when nothing is inside it:
+    shift,      ///< vectors along padded rows, split into phases by the stride
+    transpose,  ///< fold or scan, with vectors across rows
+    splat,      ///< the gradient of one window over the whole row
+    // Along all axes:
+    scatter,  ///< the gradient of max, output by output
+    // Element by element:
+    widen,
+    narrow,
+    lp_before,
+    lp_after,
+  };
+
+  Kind kind = Kind::fold;
+  AxisSet axes{};
+  /// Whether it also divides as `avg` does.
+  bool divides = false;
+};
+
+/// What a kernel is asked for.
+struct Task {
+  Geometry geometry;
+  Direction direction = Direction::forward;
+  Request request = Request::write;
+  bool writes_indices = false;
+  bool writes_workspace = false;
+
+  bool records_choices() const { return writes_indices || writes_workspace; }
+};
+
+struct Strategy {
+  explicit Strategy(const Task& given);
+
+  bool is_forward() const { return task.direction == Direction::forward; }
+  bool is(PoolType type) const { return task.geometry.type == type; }
+  bool has(Stage::Kind kind) const;
+  /// Whether an axis is better scanned than folded.
+  bool scans(std::size_t axis) const;
+  /// For the profiler.
+  std::string name() const;
+
+  /// Its geometry has the same elements, but may have merged or moved axes.
+  Task task;
+  std::array<AxisMap, tile_rank> maps;
+  /// What one tap further along an axis takes off a rank.
+  Extent rank_weights{};
+  /// The type that sums and comparisons are done in.
+  DType lane = DType::float32;
+  std::vector<Stage> stages;
+};
+
+}  // namespace tarn::pooling::cpu

@@ -1,0 +1,270 @@
+#include "ops/pooling/cpu/tile_writer.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+namespace tarn::pooling::cpu {
+namespace {
+
+using Kind = Stage::Kind;
+
+DType choice_type(const Geometry& geometry) {
+  switch (geometry.choice_bytes()) {
+    case 1: return DType::uint8;
+    case 2: return DType::uint16;
+    default: return DType::int32;
+  }
+}
+
+double lowest_finite(DType dtype) {
+  switch (dtype) {
+    case DType::float64: return std::numeric_limits<double>::lowest();
+    case DType::float16: return -65504;
+    case DType::bfloat16: return -0x1.FEp127;
+    case DType::int8: return -128;
+    case DType::uint8: return 0;
+    default: return std::numeric_limits<float>::lowest();
+  }
+}
+
+/// What each output along an axis brings to its divisor. One value stands for all if they are
+/// equal.
+std::vector<double> tap_counts(const Geometry& geometry, const Axis& axis, const Cells& outputs) {
+  const auto is_whole = [&](std::int64_t output) {
+    return geometry.counted_taps(axis.window(output)) == axis.kernel;
+  };
+  if (geometry.divisor_override != 0 || outputs.size() == 0) return {1};
+  if (!axis.adaptive && is_whole(outputs.begin) && is_whole(outputs.end - 1)) {
+    return {static_cast<double>(axis.kernel)};
+  }
+  std::vector<double> counts;
+  for (std::int64_t output = outputs.begin; output < outputs.end; ++output) {
+    // The sum of an empty window is 0, and stays so.
+    counts.push_back(
+        std::max(1.0, static_cast<double>(geometry.counted_taps(axis.window(output)))));
+  }
+  return counts;
+}
+
+}  // namespace
+
+View tensor_view(const Strategy& strategy, Memory memory) {
+  const Geometry& geometry = strategy.task.geometry;
+  const bool is_source = memory == Memory::source || memory == Memory::beside_source;
+  const bool is_workspace =
+      strategy.is(PoolType::max) && memory != Memory::source && memory != Memory::target;
+  Extent extent;
+  std::ranges::transform(strategy.maps, extent.begin(),
+                         is_source ? &AxisMap::source_size : &AxisMap::target_size);
+  return View::dense(
+      memory, extent,
+      is_workspace ? geometry.choice_bytes() : static_cast<std::int64_t>(size_of(geometry.dtype)));
+}
+
+Program write_program(const Strategy& strategy, const Tile& tile) {
+  return TileWriter(strategy, tile).write();
+}
+
+TileWriter::TileWriter(const Strategy& strategy, const Tile& tile)
+    : strategy_(strategy), tile_(tile) {}
+
+Program TileWriter::write() && {
+  const std::vector<Stage> stages = stages_for_tile();
+  program_.calls.reserve(2 * stages.size());
+  Block block = source_block();
+  for (std::size_t i = 0; i < stages.size(); ++i) {
+    const Stage* const next = i + 1 < stages.size() ? &stages[i + 1] : nullptr;
+    const Block out = destination(block, stages[i], next);
+    write_stage(stages[i], block, out);
+    const bool ends_reduction =
+        stages[i].kind != Kind::narrow && (next == nullptr || next->kind == Kind::narrow);
+    if (ends_reduction && strategy_.is(PoolType::max) && strategy_.is_forward()) {
+      fill_empty_windows(out);
+      pause(out, out);
+    }
+    block = out;
+  }
+  if (strategy_.task.writes_workspace) {
+    write_conversion(Conversion::narrow, choice_type(strategy_.task.geometry), block.extent,
+                     block.ranks, tensor_view(strategy_, Memory::beside_target));
+  }
+  return std::move(program_);
+}
+
+/// Adds a copy where the first spatial stage needs padding or ranks that no stage before it gives.
+std::vector<Stage> TileWriter::stages_for_tile() const {
+  std::vector<Stage> stages = strategy_.stages;
+  const auto first =
+      std::ranges::find_if(stages, [](const Stage& stage) { return stage.axes.any(); });
+  if (first == stages.end() || first->kind == Kind::fold) return stages;
+  const bool wants_scratch =
+      first->kind == Kind::shift && (shift_needs_padding() || shift_uses_levels());
+  const bool lacks_ranks = makes_ranks() && (wants_scratch || first->kind != Kind::shift);
+  if (lacks_ranks || (wants_scratch && first == stages.begin())) stages.insert(first, {Kind::fold});
+  return stages;
+}
+
+Block TileWriter::source_block() const {
+  Block block{{}, tensor_view(strategy_, Memory::source), {}};
+  for (std::size_t axis = 0; axis < tile_rank; ++axis)
+    block.extent[axis] = tile_[axis].source.size();
+  return block;
+}
+
+Block TileWriter::destination(const Block& in, const Stage& stage, const Stage* next) {
+  Extent extent = in.extent;
+  for (std::size_t axis = 0; axis < tile_rank; ++axis) {
+    if (stage.axes[axis]) extent[axis] = tile_[axis].target.size();
+  }
+  if (stage.kind == Kind::narrow) return {extent, tensor_view(strategy_, Memory::target), in.ranks};
+  const bool with_ranks = makes_ranks() && stage.kind != Kind::widen;
+  if (next != nullptr && next->kind == Kind::shift) return allocate_padded(extent, with_ranks);
+  if (next != nullptr || strategy_.task.request == Request::null)
+    return allocate(extent, with_ranks);
+  return {extent, tensor_view(strategy_, Memory::target),
+          with_ranks ? allocate(extent, true).ranks : View()};
+}
+
+void TileWriter::write_stage(const Stage& stage, const Block& given, const Block& out) {
+  const DType dtype = strategy_.task.geometry.dtype;
+  const bool is_forward = strategy_.is_forward();
+  const View divisor_view = stage.divides ? divisors() : View();
+  Block in = given;
+  if (reads_choices() && stage.axes.any()) in.ranks = tensor_view(strategy_, Memory::beside_source);
+  switch (stage.kind) {
+    case Kind::fold: return fold_runs(runs_along(stage.axes), in, out, divisor_view);
+    case Kind::scan:
+      return scan(stage.axes[depth_axis]    ? depth_axis
+                  : stage.axes[height_axis] ? height_axis
+                                            : width_axis,
+                  in, out);
+    case Kind::shift:
+      return is_forward ? shift_forward(in, out, divisor_view)
+                        : shift_backward(stage.axes, in, out);
+    case Kind::transpose: return reduce_transposed(in, out);
+    case Kind::splat: return splat(in, out);
+    case Kind::scatter:
+      if (out.values.memory != Memory::target || strategy_.task.request == Request::write) {
+        fill_identity(program_.calls, out);
+      }
+      return pause(in, out);
+    case Kind::widen:
+      return write_conversion(Conversion::widen, dtype, in.extent, in.values, out.values);
+    case Kind::narrow:
+      return write_conversion(
+          strategy_.task.request == Request::add ? Conversion::narrow_and_add : Conversion::narrow,
+          dtype, in.extent, in.values, out.values);
+    case Kind::lp_before:
+      return write_lp_step(is_forward ? LpStep::power : LpStep::weight, in, out);
+    case Kind::lp_after:
+      return write_lp_step(is_forward ? LpStep::root : LpStep::gradient, in, out);
+  }
+}
+
+void TileWriter::write_lp_step(LpStep step, const Block& in, const Block& out) {
+  const Geometry& geometry = strategy_.task.geometry;
+  View saved;
+  if (step == LpStep::weight || step == LpStep::gradient) {
+    saved = tensor_view(strategy_,
+                        step == LpStep::weight ? Memory::beside_source : Memory::beside_target);
+    if (geometry.dtype != strategy_.lane) {
+      const View stored = std::exchange(saved, allocate(in.extent, false).values);
+      write_conversion(Conversion::widen, geometry.dtype, in.extent, stored, saved);
+    }
+  }
+  const bool is_last = step == LpStep::root || step == LpStep::gradient;
+  Block alarm;
+  if (is_last) {
+    alarm = allocate({1, 1, 1, 1, 1}, false);
+    fill(program_.calls, alarm.extent, alarm.values, 0);
+  }
+  const View flag{alarm.values.memory, alarm.values.offset};
+  if (Call* call = add_call(program_.calls, in.extent, {in.values, saved, out.values, flag})) {
+    call->instruction.scalar = geometry.p;
+    call->instruction.run = lp_kernel(step, strategy_.lane, geometry.lp_signed && geometry.p == 3);
+  }
+  if (is_last) pause(alarm, out);
+}
+
+void TileWriter::write_conversion(Conversion conversion, DType element, const Extent& extent,
+                                  const View& from, const View& to) {
+  if (Call* call = add_call(program_.calls, extent, {from, {}, to, {}})) {
+    call->instruction.run =
+        conversion_kernel(conversion, strategy_.lane, element, call->instruction);
+  }
+}
+
+/// A window with no tap has folded to -inf, like one that holds only -inf, but must not stay so.
+void TileWriter::fill_empty_windows(const Block& block) {
+  for (std::size_t axis = depth_axis; axis <= width_axis; ++axis) {
+    const AxisMap& map = strategy_.maps[axis];
+    const auto is_empty = [&](std::int64_t index) {
+      return map.reach(tile_[axis], index).count == 0;
+    };
+    const std::int64_t size = block.extent[axis];
+    // Only a dilation can step over the input, and so empty a window between two that are not.
+    if (map.axis().dilation <= map.axis().kept() && !is_empty(0) && !is_empty(size - 1)) continue;
+    for (const Run& run : map.runs(tile_[axis])) {
+      if (run.reach.count > 0) continue;
+      const Block empty = block.part(axis, run.first_target, run.length);
+      fill(program_.calls, empty.extent, empty.values,
+           lowest_finite(strategy_.task.geometry.dtype));
+    }
+  }
+}
+
+/// The divisor of each output of the tile, stored only along the axes where it varies.
+View TileWriter::divisors() {
+  const Geometry& geometry = strategy_.task.geometry;
+  std::array<std::vector<double>, 3> counts;
+  Extent extent{1, 1, 1, 1, 1};
+  for (std::size_t i = 0; i < 3; ++i) {
+    const Segment& segment = tile_[depth_axis + i];
+    counts[i] = tap_counts(geometry, geometry.axes[i],
+                           strategy_.is_forward() ? segment.target : segment.source);
+    extent[depth_axis + i] = std::ssize(counts[i]);
+  }
+  // A few channels make a vector only together with the width.
+  constexpr std::int64_t few_channels = 8;
+  if (extent[width_axis] > 1 && geometry.inner < few_channels) extent[inner_axis] = geometry.inner;
+
+  const double fixed =
+      geometry.divisor_override == 0 ? 1 : static_cast<double>(geometry.divisor_override);
+  const auto append = [&](auto value) {
+    const auto* const bytes = reinterpret_cast<const std::byte*>(&value);
+    for (std::int64_t i = 0; i < extent[inner_axis]; ++i) {
+      program_.divisors.insert(program_.divisors.end(), bytes, bytes + sizeof value);
+    }
+  };
+  for (const double depth : counts[0]) {
+    for (const double height : counts[1]) {
+      for (const double width : counts[2]) {
+        const double divisor = fixed * depth * height * width;
+        strategy_.lane == DType::float64 ? append(divisor) : append(static_cast<float>(divisor));
+      }
+    }
+  }
+  View view = View::dense(Memory::divisors, extent, lane_bytes());
+  for (std::size_t axis = 0; axis < tile_rank; ++axis) {
+    if (extent[axis] == 1) view.stride[axis] = 0;
+  }
+  return view;
+}
+
+Block TileWriter::allocate(const Extent& extent, bool with_ranks) {
+  Block block{extent, program_.allocate(extent, lane_bytes()), {}};
+  if (with_ranks) {
+    block.ranks = block.values;
+    block.ranks.memory = Memory::ranks;
+  }
+  return block;
+}
+
+void TileWriter::pause(const Block& in, const Block& out) {
+  program_.interlude_at = program_.calls.size();
+  program_.interlude_input = in;
+  program_.interlude_output = out;
+}
+
+}  // namespace tarn::pooling::cpu
