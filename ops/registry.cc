@@ -11,6 +11,8 @@ Registry& default_registry() {
     auto* const filled = new Registry;
     register_broadcast(*filled);
     register_fill(*filled);
+    register_conv(*filled);
+    register_matmul(*filled);
     register_pooling(*filled);
     register_reduce(*filled);
     register_repeat(*filled);

@@ -6,6 +6,8 @@ const OnnxTable& OnnxTable::standard() {
   static const OnnxTable standard = [] {
     OnnxTable table;
     add_elementwise_rows(table);
+    add_conv_rows(table);
+    add_matmul_rows(table);
     add_pooling_rows(table);
     add_shape_rows(table);
     return table;

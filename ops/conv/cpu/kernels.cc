@@ -1,0 +1,140 @@
+// Convolution and its gradients as matrix products with blocks of the patch matrix.
+// A "slice" is one group of one image.
+
+#include "ops/conv/cpu/kernels.h"
+
+#include "ops/conv/cpu/patches.h"
+#include "ops/floating.h"
+#include "ops/matmul/cpu/tiling.h"
+
+namespace tarn::cpu {
+namespace {
+
+using conv_plan::Pass;
+using conv_plan::Plan;
+
+template <class T>
+T* input_slice(const Plan& plan, T* x, std::int64_t slice) {
+  return x + slice * plan.in_channels * plan.input_cells();
+}
+
+template <class T>
+Matrix<T> output_slice(const Plan& plan, T* y, std::int64_t slice) {
+  return {y + slice * plan.out_channels * plan.output_cells(), plan.out_channels,
+          plan.output_cells()};
+}
+
+template <class T>
+Matrix<T> group_weights(const Plan& plan, T* weights, std::int64_t group) {
+  return {weights + group * plan.out_channels * plan.patch_size(), plan.out_channels,
+          plan.patch_size()};
+}
+
+/// y = weights * patches + bias
+template <class T>
+Kernel prepare_forward(const Plan& plan, const KernelSpec& spec) {
+  const Tiling tiling(
+      {plan.batch * plan.groups, plan.out_channels, plan.output_cells(), plan.patch_size()});
+  const TileSize size = tiling.size();
+  const auto compute = [=, has_bias = spec.inputs.size() > 2, request = spec.requests[0]](
+                           const KernelCall& call, std::int64_t task, Tile<T>& tile,
+                           std::byte* buffer) {
+    const Tiling::Place place = tiling[task];
+    const std::int64_t group = place.result % plan.groups;
+    const T* const image = input_slice(plan, call.input<T>(0), place.result);
+    const Matrix<const T> weights = group_weights(plan, call.input<T>(1), group);
+    tile.clear(place.rows.size, place.columns.size);
+    for_each_span({0, plan.patch_size()}, size.depth, [&](Span taps) {
+      tile.add_product(
+          weights.block(place.rows, taps),
+          gather_patches(plan, image, taps, place.columns, reinterpret_cast<T*>(buffer)));
+    });
+    if (has_bias) tile.add_column(call.input<T>(2) + group * plan.out_channels + place.rows.begin);
+    const Matrix<T> y = output_slice(plan, call.output<T>(0), place.result);
+    tile.store(y.block(place.rows, place.columns), request);
+  };
+  return tiled_kernel<T>(
+      {"im2col", tiling, spec.threads, aligned_bytes<T>(size.depth * size.columns)}, compute);
+}
+
+/// dweights = the sum over the batch of dy * patches'
+template <class T>
+Kernel prepare_weight_gradient(const Plan& plan, const KernelSpec& spec) {
+  const Tiling tiling(
+      {plan.groups, plan.out_channels, plan.patch_size(), plan.output_cells(), plan.batch});
+  const TileSize size = tiling.size();
+  const auto compute = [=, request = spec.requests[0]](const KernelCall& call, std::int64_t task,
+                                                       Tile<T>& tile, std::byte* buffer) {
+    const Tiling::Place place = tiling[task];
+    tile.clear(place.rows.size, place.columns.size);
+    for (std::int64_t n = 0; n < plan.batch; ++n) {
+      const std::int64_t slice = n * plan.groups + place.result;
+      const Matrix<const T> dy = output_slice(plan, call.input<T>(0), slice);
+      const T* const image = input_slice(plan, call.input<T>(1), slice);
+      for_each_span({0, plan.output_cells()}, size.depth, [&](Span cells) {
+        const Matrix<const T> patches =
+            gather_patches(plan, image, place.columns, cells, reinterpret_cast<T*>(buffer));
+        tile.add_product(dy.block(place.rows, cells), patches.transposed());
+      });
+    }
+    const Matrix<T> dweights = group_weights(plan, call.output<T>(0), place.result);
+    tile.store(dweights.block(place.rows, place.columns), request);
+  };
+  return tiled_kernel<T>(
+      {"im2col", tiling, spec.threads, aligned_bytes<T>(size.depth * size.columns)}, compute);
+}
+
+/// Enough channels to fill a tile's rows, as far as their planes fit a few megabytes.
+std::int64_t channels_per_task(const Plan& plan, const TileSize& size) {
+  constexpr std::int64_t most_cells = 1 << 20;
+  const std::int64_t most = std::min(size.rows / plan.taps(), most_cells / plan.input_cells());
+  return ceil_div(plan.in_channels, ceil_div(plan.in_channels, std::max<std::int64_t>(most, 1)));
+}
+
+/// dx = weights' * dy, scattered from patches to cells. Patches overlap, so a task takes whole
+/// planes, and sums them in its buffer.
+template <class T>
+Kernel prepare_input_gradient(const Plan& plan, const KernelSpec& spec) {
+  const std::int64_t slices = plan.batch * plan.groups;
+  const Tiling tiling({slices, plan.patch_size(), plan.output_cells(), plan.out_channels});
+  const TileSize size = tiling.size();
+  const std::int64_t task_channels = channels_per_task(plan, size);
+  const std::int64_t slice_tasks = ceil_div(plan.in_channels, task_channels);
+  const auto compute = [=, request = spec.requests[0]](const KernelCall& call, std::int64_t task,
+                                                       Tile<T>& tile, std::byte* buffer) {
+    const std::int64_t slice = task / slice_tasks;
+    const std::int64_t first = task % slice_tasks * task_channels;
+    const std::int64_t channels = std::min(task_channels, plan.in_channels - first);
+    const Matrix<const T> dy = output_slice(plan, call.input<T>(0), slice);
+    const Matrix<const T> weights = group_weights(plan, call.input<T>(2), slice % plan.groups)
+                                        .column_block({first * plan.taps(), channels * plan.taps()})
+                                        .transposed();
+    auto* const planes = reinterpret_cast<Sum<T>*>(buffer);
+    std::fill_n(planes, channels * plan.input_cells(), Sum<T>{});
+    for_each_span({0, weights.rows}, size.rows, [&](Span taps) {
+      for_each_span({0, dy.columns}, size.columns, [&](Span cells) {
+        tile.clear(taps.size, cells.size);
+        tile.add_product(weights.row_block(taps), dy.column_block(cells));
+        scatter_patches(plan, tile.sums().data, taps, cells, planes);
+      });
+    });
+    T* const dx = input_slice(plan, call.output<T>(0), slice) + first * plan.input_cells();
+    Tile<T>::store(planes, channels * plan.input_cells(), dx, request);
+  };
+  const std::size_t buffer_bytes = aligned_bytes<Sum<T>>(task_channels * plan.input_cells());
+  return tiled_kernel<T>({"col2im", tiling, spec.threads, buffer_bytes, slices * slice_tasks},
+                         compute);
+}
+
+}  // namespace
+
+Kernel prepare_conv(Pass pass, const KernelSpec& spec) {
+  const Plan plan = make_plan(pass, spec);
+  return visit_floating(plan.dtype, [&]<class T>(std::type_identity<T>) {
+    if (pass == Pass::input_gradient) return prepare_input_gradient<T>(plan, spec);
+    if (pass == Pass::weight_gradient) return prepare_weight_gradient<T>(plan, spec);
+    return prepare_forward<T>(plan, spec);
+  });
+}
+
+}  // namespace tarn::cpu

@@ -1,0 +1,107 @@
+#include "ops/conv/plan.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "ops/pooling/plan.h"
+
+namespace tarn::conv_plan {
+namespace {
+
+PoolOptions as_pooling(const ConvOptions& options, const Dims& kernel) {
+  return {.type = PoolType::sum,
+          .kernel = kernel,
+          .stride = options.stride,
+          .dilation = options.dilation,
+          .pad = options.pad,
+          .pad_begin = options.pad_begin,
+          .pad_end = options.pad_end,
+          .convention = options.convention};
+}
+
+Shape with_rank(const Shape& shape, int rank) {
+  return shape.has_rank() ? shape : Shape(std::vector<Dim>(static_cast<std::size_t>(rank)));
+}
+
+void check_channels(std::int64_t groups, const Shape& x, const Shape& weights) {
+  for (const Dim& channels : {x[1], weights[0]}) {
+    if (channels.is_known() && channels.size() % groups != 0) {
+      fail(
+          "groups {} must divide the channels of the input {} and the first axis of the weights {}",
+          groups, x, weights);
+    }
+  }
+  if (x[1].is_known() && weights[1].is_known() && x[1].size() / groups != weights[1].size()) {
+    fail("the input {} has {} channel(s) in each of {} group(s), but the weights {} are for {}", x,
+         x[1].size() / groups, groups, weights, weights[1]);
+  }
+}
+
+/// Empty if it is not known yet.
+Dims kernel_of(const ConvOptions& options, const Shape& weights) {
+  const Shape spatial(std::vector(weights.dims().begin() + 2, weights.dims().end()));
+  if (options.kernel.empty()) return spatial.is_known() ? spatial.sizes() : Dims();
+  if (!spatial.may_equal(options.kernel)) {
+    fail("kernel {} does not match the weights {}", options.kernel, weights);
+  }
+  return options.kernel;
+}
+
+Shape output_shape(const ConvOptions& options, const Shape& x, const Shape& weights) {
+  if (x.rank() < 3 || x.rank() > 5 || weights.rank() != x.rank()) {
+    fail("needs an input and weights with the same 1 to 3 spatial axes, but got {} and {}", x,
+         weights);
+  }
+  require_channels_first("the input", x);
+  require_channels_first("the weights", weights);
+  check_channels(options.groups, x, weights);
+  const Dims kernel = kernel_of(options, weights);
+  Shape output = kernel.empty() ? with_rank(Shape::of_unknown_rank(), x.rank())
+                                : pooling::output_shape(as_pooling(options, kernel), x);
+  output[0] = x[0];
+  output[1] = weights[0];
+  return output.with_layout(x.layout());
+}
+
+}  // namespace
+
+void require_channels_first(const char* name, const Shape& shape) {
+  const Layout& layout = shape.layout();
+  if (!layout.empty() && layout != Layout::channels_first(layout.spatial_rank())) {
+    fail("{} must be channels-first, not {}; convert with to_layout", name, shape);
+  }
+}
+
+ValueType output_type(const ConvOptions& options, std::span<const ValueType> operands) {
+  const ValueType& x = operands[0];
+  const Shape& weights = operands[1].shape;
+  if (options.groups < 1) fail("groups must be at least 1, but is {}", options.groups);
+  for (const ValueType& other : operands) {
+    if (other.dtype != x.dtype) fail("the input is {}, but a weight or bias is {}", x, other);
+  }
+  const Dim channels = weights.rank() > 0 ? weights[0] : Dim();
+  if (operands.size() > 2 && !operands[2].shape.may_equal({channels})) {
+    fail("the weights {} need a bias of shape ({}), but got {}", weights, channels,
+         operands[2].shape);
+  }
+  if (!x.shape.has_rank() && !weights.has_rank()) return x;
+  const int rank = std::max(x.shape.rank(), weights.rank());
+  return {output_shape(options, with_rank(x.shape, rank), with_rank(weights, rank)), x.dtype};
+}
+
+Plan make_plan(Pass pass, const KernelSpec& spec) {
+  const auto& options = spec.options<ConvOptions>();
+  const auto operands = spec.inputs.subspan(pass == Pass::forward ? 0 : 1);
+  const TensorType& x = operands[0];
+  const Dims& weights = operands[1].shape;
+  const pooling::Geometry windows =
+      pooling::make_geometry(as_pooling(options, weights.slice(2, weights.size())), x);
+  return {.dtype = x.dtype,
+          .batch = x.shape[0],
+          .groups = options.groups,
+          .in_channels = weights[1],
+          .out_channels = weights[0] / options.groups,
+          .axes = {windows.axes[0], windows.axes[1], windows.axes[2]}};
+}
+
+}  // namespace tarn::conv_plan

@@ -1,0 +1,84 @@
+#pragma once
+
+// One tile of a matrix product, computed by one thread. MatMul and Conv are both made of these.
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <type_traits>
+
+#include "tarn/core/dtype.h"
+#include "tarn/core/request.h"
+
+namespace tarn::cpu {
+
+struct Span {
+  std::int64_t begin = 0;
+  std::int64_t size = 0;
+
+  std::int64_t end() const { return begin + size; }
+};
+
+/// A view in which one of the steps is 1.
+template <class T>
+struct Matrix {
+  T* data = nullptr;
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::int64_t row_step = columns;
+  std::int64_t column_step = 1;
+
+  T* row(std::int64_t index) const { return data + index * row_step; }
+  Matrix transposed() const { return {data, columns, rows, column_step, row_step}; }
+  Matrix block(Span of_rows, Span of_columns) const {
+    return {row(of_rows.begin) + of_columns.begin * column_step, of_rows.size, of_columns.size,
+            row_step, column_step};
+  }
+  Matrix row_block(Span of_rows) const { return block(of_rows, {0, columns}); }
+  Matrix column_block(Span of_columns) const { return block({0, rows}, of_columns); }
+};
+
+/// The type in which products of `T` are summed.
+template <class T>
+using Sum = std::conditional_t<std::is_same_v<T, double>, double, float>;
+
+/// The most that a tile holds, and how much depth it multiplies at a time.
+struct TileSize {
+  std::int64_t rows = 1;
+  std::int64_t columns = 1;
+  std::int64_t depth = 1;
+};
+
+/// The library and instruction set that tiles run on, for a kernel's name.
+std::string tile_implementation();
+
+/// Sums products in scratch memory. `T` is one of the four floating-point types.
+template <class T>
+class Tile {
+ public:
+  /// A multiple of Backend::alignment.
+  static std::size_t scratch_bytes(const TileSize& size);
+  Tile(const TileSize& size, std::byte* scratch);
+
+  /// Starts again from zeros.
+  void clear(std::int64_t rows, std::int64_t columns);
+  /// The depth may be any.
+  void add_product(const Matrix<const T>& a, const Matrix<const T>& b);
+  /// Adds one value to each row.
+  void add_column(const T* values);
+
+  const Matrix<Sum<T>>& sums() const { return sums_; }
+  void store(const Matrix<T>& to, Request request) const;
+  /// Rounds once, after adding if the request is to add.
+  static void store(const Sum<T>* from, std::int64_t count, T* to, Request request);
+
+ private:
+  std::int64_t depth_;
+  Matrix<Sum<T>> sums_;
+  Sum<T>* packed_a_;
+  Sum<T>* packed_b_;
+  Sum<T>* widened_a_;
+  Sum<T>* widened_b_;
+};
+
+}  // namespace tarn::cpu
