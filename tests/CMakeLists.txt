@@ -27,3 +27,4 @@ endif()
 
 tarn_add_tests(gpu)
 tarn_add_tests(pooling)
+tarn_add_tests(elementwise)

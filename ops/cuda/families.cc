@@ -6,6 +6,7 @@ namespace tarn::gpu {
 
 void register_kernels([[maybe_unused]] Registry& registry) {
   // Tarn's own kernels.
+  register_elementwise(registry);
   register_layout(registry);
   register_unpooling(registry);
 

@@ -10,6 +10,7 @@ namespace tarn::gpu {
 void register_kernels(Registry& registry);
 
 // Tarn's own kernels.
+void register_elementwise(Registry& registry);
 void register_layout(Registry& registry);
 void register_unpooling(Registry& registry);
 

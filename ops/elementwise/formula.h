@@ -85,6 +85,12 @@ template <class V>
 struct Coefficients {
   V alpha{};
   V beta{};
+
+  /// Functions of integers have none, so theirs are 0.
+  template <class Other>
+  Coefficients<Other> as() const {
+    return {static_cast<Other>(alpha), static_cast<Other>(beta)};
+  }
 };
 
 struct Formula {
@@ -116,12 +122,12 @@ concept Real = !std::is_integral_v<V>;
 template <auto Op>
 struct Is {};
 
-/// Calls `visitor(Is<op>{})`, which returns nothing.
-template <int First = 0, class Family, class Visitor>
-TARN_HOST_DEVICE void visit_op(Family op, const Visitor& visitor) {
-  constexpr auto candidate = static_cast<Family>(First);
-  if constexpr (candidate != last_of(Family{})) {
-    if (op != candidate) return visit_op<First + 1>(op, visitor);
+/// Calls `visitor(Is<op>{})`, which returns nothing. `op` must not come after `Last`.
+template <auto Last, int First = 0, class Visitor>
+TARN_HOST_DEVICE void visit_op(decltype(Last) op, const Visitor& visitor) {
+  constexpr auto candidate = static_cast<decltype(Last)>(First);
+  if constexpr (candidate != Last) {
+    if (op != candidate) return visit_op<Last, First + 1>(op, visitor);
   }
   visitor(Is<candidate>{});
 }

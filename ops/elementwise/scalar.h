@@ -38,6 +38,11 @@ TARN_HOST_DEVICE V pow(V a, V b) {
   return b == V(2) ? a * a : std::pow(a, b);
 }
 
+template <class V>
+TARN_HOST_DEVICE V mul_add(V a, V b, V c) {
+  return a * b + c;
+}
+
 /// A product that is rounded even where the compiler fuses others with a later sum, as nvcc does.
 template <class V>
 TARN_HOST_DEVICE V unfused_mul(V a, V b) {
@@ -54,18 +59,18 @@ TARN_HOST_DEVICE V unfused_mul(V a, V b) {
 
 #include "ops/elementwise/formulas/all-inl.h"
 
-/// A function that is picked at run time. Each call site holds the code of the whole family.
-template <class Family, class V, class... Rest>
-TARN_HOST_DEVICE V apply_with(Family op, const Coefficients<V>& coefficients, V first,
-                              Rest... rest) {
+/// A function that is picked at run time. Each call site holds the code of all up to `Last`.
+template <auto Last, class V, class... Operands>
+TARN_HOST_DEVICE V apply_up_to(decltype(Last) op, const Coefficients<V>& coefficients,
+                               Operands... operands) {
   V result;
-  visit_op(op, [&]<auto Op>(Is<Op>) { result = evaluate<Op>(coefficients, first, rest...); });
+  visit_op<Last>(op, [&]<auto Op>(Is<Op>) { result = evaluate<Op>(coefficients, operands...); });
   return result;
 }
 
 template <class V>
 TARN_HOST_DEVICE V apply(BinaryOp op, V a, V b) {
-  return apply_with(op, {}, a, b);
+  return apply_up_to<last_of(BinaryOp{})>(op, Coefficients<V>{}, a, b);
 }
 
 }  // namespace tarn::elementwise::scalar

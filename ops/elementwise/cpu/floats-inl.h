@@ -72,6 +72,7 @@ inline Floats sqrt(Floats x) { return hn::Sqrt(x.raw); }
 inline Floats exp(Floats x) { return simd::exp(df, x.raw); }
 inline Floats expm1(Floats x) { return simd::expm1(df, x.raw); }
 inline Floats log(Floats x) { return simd::log(df, x.raw); }
+inline Floats mul_add(Floats a, Floats b, Floats c) { return hn::MulAdd(a.raw, b.raw, c.raw); }
 inline Floats unfused_mul(Floats a, Floats b) { return a * b; }
 
 /// Applies a function of Doubles, and rounds the result.
@@ -95,8 +96,9 @@ inline Floats or_by_library(Truths holds, Floats fast, float (*function)(float, 
   return select(holds, fast, hn::LoadU(df, left));
 }
 
+/// Unlike `mul_add`, this never rounds the product.
 inline Floats fma(Floats a, Floats b, Floats c) {
-  if (HWY_NATIVE_FMA) return hn::MulAdd(a.raw, b.raw, c.raw);
+  if (HWY_NATIVE_FMA) return mul_add(a, b, c);
   return in_double([](auto x, auto y, auto z) { return x * y + z; }, a, b, c);
 }
 
@@ -108,33 +110,6 @@ inline Floats log1p(Floats x) {
 inline Floats tanh(Floats x) {
   const Floats excess = expm1(Floats(-2) * abs(x));
   return copysign(excess / (excess + Floats(2)), x);
-}
-
-/// The probability that a standard normal variable is below x.
-inline Floats normal_cdf(Floats x) {
-  // A Chebyshev fit to (a + 4) * exp(a * a / 2) * normal_cdf(-a), in (a - 4) / (a + 4).
-  static constexpr std::array fit{0.7552851386,    -0.6078965941,   0.3871366831,    -0.1865233068,
-                                  0.06040618551,   -0.007525402418, -0.003520972824, 0.001566881688,
-                                  0.0001889965194, -0.0001255583856};
-  const Floats a = minimum(abs(x), Floats(15));
-  const Floats inverse = Floats(1) / (a + Floats(4));
-  const Floats ratio = simd::polynomial(((a - Floats(4)) * inverse).raw, fit) * inverse.raw;
-  const Floats half = Floats(-0.5) * a;
-  const Floats lost = fma(half, a, -(half * a));
-  const Floats tail = exp(half * a) * fma(ratio, lost, ratio);
-  return select(x < Floats(0), tail, Floats(1) - tail);
-}
-
-constexpr double erf_term(int n) {
-  return (n % 2 == 0 ? 2 : -2) * std::numbers::inv_sqrtpi / simd::series::factorial(n) /
-         (2 * n + 1);
-}
-
-inline Floats erf(Floats x) {
-  static constexpr auto taylor = simd::series::terms<10>(erf_term);
-  const Floats near_zero = x * simd::polynomial((x * x).raw, taylor);
-  const Floats tail = normal_cdf(Floats(-std::numbers::sqrt2) * minimum(abs(x), Floats(5)));
-  return select(abs(x) < Floats(0.875), near_zero, copysign(Floats(1) - (tail + tail), x));
 }
 
 constexpr double sine_term(int n) {
@@ -203,6 +178,21 @@ inline Floats pow(Floats a, Floats b) {
 }
 
 #include "ops/elementwise/formulas/all-inl.h"
+
+// This one is made from a part of the formulas.
+
+constexpr double erf_term(int n) {
+  return (n % 2 == 0 ? 2 : -2) * std::numbers::inv_sqrtpi / simd::series::factorial(n) /
+         (2 * n + 1);
+}
+
+inline Floats erf(Floats x) {
+  static constexpr auto taylor = simd::series::terms<10>(erf_term);
+  const Floats near_zero = x * simd::polynomial((x * x).raw, taylor);
+  const Floats tail =
+      weighted_normal_cdf(Floats(2), Floats(-std::numbers::sqrt2) * minimum(abs(x), Floats(5)));
+  return select(abs(x) < Floats(0.875), near_zero, copysign(Floats(1) - tail, x));
+}
 
 }  // namespace tarn::elementwise::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -13,8 +13,7 @@ namespace {
 
 template <class V, auto Op, int... Operand>
 void run_rows(const Rows& work) {
-  const Coefficients<V> c{cast_value<V>(work.coefficients.alpha),
-                          cast_value<V>(work.coefficients.beta)};
+  const Coefficients<V> c = work.coefficients.as<V>();
   const std::int64_t columns = work.columns;
   const std::int64_t masks[] = {(work.inputs[Operand].repeats ? 0 : -1)...};
   for (std::int64_t row = 0; row < work.rows; ++row) {

@@ -38,7 +38,7 @@ RowKernel pick_kernel(Function function, const Instantiate& instantiate) {
   const auto pick = [&]<auto Op>(Is<Op> op) {
     kernel = instantiate(op, std::make_integer_sequence<int, operands_of<decltype(Op)>>());
   };
-  std::visit([&](auto op) { visit_op(op, pick); }, function);
+  std::visit([&]<class Family>(Family op) { visit_op<last_of(Family{})>(op, pick); }, function);
   return kernel;
 }
 

@@ -10,11 +10,14 @@
 #include "ops/elementwise/formulas/binary-inl.h"
 #include "ops/elementwise/formulas/unary-inl.h"
 
+template <class... Arguments>
+concept HasFormula = requires(Arguments... arguments) { formula(arguments...); };
+
 template <auto Op, class V, class... Operands>
 TARN_HOST_DEVICE V evaluate(const Coefficients<V>& coefficients, Operands... operands) {
-  if constexpr (requires { formula(Is<Op>{}, operands..., coefficients); }) {
+  if constexpr (HasFormula<Is<Op>, Operands..., Coefficients<V>>) {
     return formula(Is<Op>{}, operands..., coefficients);
-  } else if constexpr (Real<V> || requires { formula(Is<Op>{}, operands...); }) {
+  } else if constexpr (Real<V> || HasFormula<Is<Op>, Operands...>) {
     return formula(Is<Op>{}, operands...);
   } else {
     // Inference lets no integers reach this function.

@@ -81,8 +81,8 @@ TARN_HOST_DEVICE V formula(Is<BackwardOp::hard_swish>, V dy, V x) {
 
 template <Real V>
 TARN_HOST_DEVICE V formula(Is<BackwardOp::gelu>, V dy, V x) {
-  const V density = V(std::numbers::inv_sqrtpi / std::numbers::sqrt2) * exp(V(-0.5) * x * x);
-  return dy * (normal_cdf(x) + masked_mul(x, density));
+  const V density = V(inverse_root_two_pi) * exp(V(-0.5) * x * x);
+  return dy * (weighted_normal_cdf(V(1), x) + masked_mul(x, density));
 }
 
 template <Real V>

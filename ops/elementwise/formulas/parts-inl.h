@@ -81,11 +81,49 @@ struct GeluCubic {
   Twofold<V> cubic = twofold_constant<V>(0x1.2444f2a4d8b4bp-4, -0x1.6c843a29d1c70p-61);
 };
 
-/// The probability that a standard normal variable is below x.
-template <std::floating_point V>
-TARN_HOST_DEVICE V normal_cdf(V x) {
-  const auto root_half = twofold_constant<V>(0x1.6a09e667f3bcdp-1, -0x1.bdd3413b26456p-55);
-  const Twofold<V> t = times(root_half, -clip(x, V(-40), V(40)));
-  // In the tail, erfc falls at the relative rate 2t.
-  return std::erfc(t.high) * (V(0.5) - maximum(t.high, V(0)) * t.low);
+/// The coefficients start with the constant one.
+template <Real V, class... Higher>
+TARN_HOST_DEVICE V polynomial([[maybe_unused]] V x, double lowest, Higher... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return V(lowest);
+  } else {
+    return mul_add(polynomial(x, higher...), x, V(lowest));
+  }
+}
+
+inline constexpr double inverse_root_two_pi = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+
+/// factor * exp(-x * x / 2), for a finite x.
+template <Real V>
+TARN_HOST_DEVICE V times_gaussian(V factor, V x) {
+  const V exponent = unfused_mul(V(-0.5) * x, x);
+  return exp(exponent) * mul_add(factor, fma(V(-0.5) * x, x, -exponent), factor);
+}
+
+/// `weight` times the probability that a standard normal variable is below x. The weight comes in
+/// before the factor that may be subnormal.
+template <Real V>
+TARN_HOST_DEVICE V weighted_normal_cdf(V weight, V x) {
+  const V a = minimum(abs(x), V(15));
+  const V inverse = V(1) / (a + V(4));
+  // A Chebyshev fit, good for float32, to (a + 4) * exp(a * a / 2) * cdf(-a).
+  const V fit = polynomial((a - V(4)) * inverse, 0.7552851386, -0.6078965941, 0.3871366831,
+                           -0.1865233068, 0.06040618551, -0.007525402418, -0.003520972824,
+                           0.001566881688, 0.0001889965194, -0.0001255583856);
+  const V tail = select(a == V(15), V(0), times_gaussian(weight * inverse * fit, a));
+  return select(x < V(0), tail, weight - tail);
+}
+
+template <std::same_as<double> V>
+  requires Real<V>
+TARN_HOST_DEVICE V weighted_normal_cdf(V weight, V x) {
+  if (x < -40) return 0;
+  if (x < -37) {
+    // erfc would be subnormal, and the asymptotic series has converged.
+    const V series = polynomial(1 / (x * x), 1, -1, 3, -15, 105, -945, 10395);
+    return times_gaussian(weight / -x * inverse_root_two_pi * series, x);
+  }
+  const Twofold<V> t = times({0x1.6a09e667f3bcdp-1, -0x1.bdd3413b26456p-55}, -minimum(x, 40.0));
+  // In the tail, erfc(t) falls at the relative rate 2t.
+  return weight * std::erfc(t.high) * (0.5 - maximum(t.high, 0.0) * t.low);
 }

@@ -138,7 +138,7 @@ TARN_HOST_DEVICE V formula(Is<UnaryOp::hard_swish>, V x) {
 
 template <Real V>
 TARN_HOST_DEVICE V formula(Is<UnaryOp::gelu>, V x) {
-  return masked_mul(x, normal_cdf(x));
+  return weighted_normal_cdf(x, x);
 }
 
 template <Real V>
@@ -146,6 +146,11 @@ TARN_HOST_DEVICE V formula(Is<UnaryOp::gelu_tanh>, V x) {
   const GeluCubic<V> g;
   const V t = clip(x, -g.saturation, g.saturation);
   const Twofold<V> z = times(plus(g.linear, times(times(g.cubic, t), t)), t);
-  const V gate = sigmoid(z.high);
-  return masked_mul(x, fma(z.low * (V(1) - gate), gate, gate));
+  // As in mish, the exponential comes as two factors.
+  const V root = exp(V(-0.5) * abs(z.high));
+  const V part = select(x < V(0), root, V(1));
+  const V inverse = V(1) / (V(1) + root * root);
+  const V slope = select(x < V(0), inverse, V(1) - inverse);
+  return select(x < -g.saturation, V(0),
+                x * part * mul_add(z.low * slope, inverse, inverse) * part);
 }
