@@ -28,7 +28,7 @@ struct Options {
   Names layouts;
   Names passes;
   Names dtypes;
-  Names peers{"onednn"};
+  Names peers;
   std::string python;
   std::string json_file;
   std::uint64_t seed = std::random_device()() % 1'000'000;
@@ -58,12 +58,12 @@ void declare_options(CLI::App& app, Options& options) {
   choose("--pass", options.passes, "Only these passes", {"forward", "training", "backward"});
   choose("--dtype", options.dtypes, "Only these element types",
          {"float32", "float16", "bfloat16", "int8", "uint8"});
-  choose("--peers", options.peers, "Whom to compare with; the default is onednn",
+  choose("--peers", options.peers, "Only these peers; without --python, only onednn runs",
          {"none", "onednn", "pytorch", "onnxruntime", "numpy"});
   app.add_option("--python", options.python, "The interpreter that has the Python peers")
       ->check(CLI::ExistingFile);
   app.add_option("--seed", options.seed, "For the drawn suites; a fresh one by default");
-  app.add_option("--json", options.json_file, "Also write every figure to this file");
+  app.add_option("--json", options.json_file, "Also write every figure to this file")->take_last();
   app.add_flag("--no-avx512", options.no_avx512, "Hold Tarn and the peers to AVX2");
 
   app.option_defaults()->always_capture_default();
@@ -109,12 +109,13 @@ void switch_off_avx512() {
 
 std::vector<Peer> start_peers(const Options& options) {
   std::vector<Peer> peers;
-  for (const std::string& name : options.peers) {
-    if (name == "onednn") {
-      peers.push_back(onednn_peer());
-    } else if (name != "none") {
-      if (options.python.empty()) fail("the peer {} needs --python", name);
+  if (allows(options.peers, "onednn")) peers.push_back(onednn_peer());
+  for (const char* name : {"pytorch", "onnxruntime", "numpy"}) {
+    if (!allows(options.peers, name)) continue;
+    if (!options.python.empty()) {
       peers.push_back(python_peer(std::filesystem::absolute(options.python), name));
+    } else if (!options.peers.empty()) {
+      fail("the peer {} needs --python", name);
     }
   }
   return peers;
