@@ -46,7 +46,7 @@ def reduce_call(task: Task, reduce: Reduce, inputs: list[Array]) -> Callable[[],
 
 def broadcast_call(task: Task, broadcast: Broadcast, inputs: list[Array]) -> Callable[[], Any]:
     if task.direction == "forward":
-        return partial(BINARY[broadcast.op], *inputs, task.empty(broadcast.result))
+        return partial(BINARY[broadcast.op], *inputs, out=task.empty(broadcast.result))
     dy = inputs[-1]
     operand = np.broadcast_to(inputs[task.differentiated[0]], dy.shape)
     stretched = tuple(axis for axis, step in enumerate(operand.strides) if step == 0)
