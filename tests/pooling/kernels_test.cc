@@ -213,6 +213,29 @@ TEST_P(PoolingKnown, TheLowestValueIsNotAnEmptyWindow) {
   }
 }
 
+TEST_P(PoolingKnown, AWorkspaceTellsTheLastTapFromNone) {
+  std::vector<Problem> problems;
+  for (const Dims& kernel : {Dims{1, 255},
+                             {1, 256},
+                             {16, 16},
+                             {257, 1},
+                             {255, 257},
+                             {1, 65536},
+                             {256, 256},
+                             {257, 257}}) {
+    for (const char* layout : {"NCHW", "NHWC"}) {
+      // The first window is the whole plane, and the second is empty.
+      problems.push_back(
+          {.options = {.kernel = kernel, .stride = kernel, .pad_end = {0, kernel[1]}},
+           .channels = 2,
+           .size = kernel,
+           .layout = layout,
+           .data = Data::rising});
+    }
+  }
+  expect_oracle_answers(problems, device());
+}
+
 TEST_P(PoolingKnown, Lp) {
   OnePlane({3, -4}, {.type = lp, .kernel = {2}, .p = 1}, device()).expect({7}, {1, -1});
   OnePlane({3, -4}, {.type = lp, .kernel = {2}, .p = 1, .lp_signed = true}, device())
