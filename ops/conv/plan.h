@@ -27,11 +27,15 @@ struct Plan {
   /// Missing spatial axes come first, with size 1.
   pooling::Axis axes[3];
 
-  std::int64_t input_cells() const { return axes[0].in * axes[1].in * axes[2].in; }
-  std::int64_t output_cells() const { return axes[0].out * axes[1].out * axes[2].out; }
-  std::int64_t taps() const { return axes[0].kernel * axes[1].kernel * axes[2].kernel; }
+  TARN_HOST_DEVICE std::int64_t input_cells() const { return axes[0].in * axes[1].in * axes[2].in; }
+  TARN_HOST_DEVICE std::int64_t output_cells() const {
+    return axes[0].out * axes[1].out * axes[2].out;
+  }
+  TARN_HOST_DEVICE std::int64_t taps() const {
+    return axes[0].kernel * axes[1].kernel * axes[2].kernel;
+  }
   /// How many inputs one output reads.
-  std::int64_t patch_size() const { return in_channels * taps(); }
+  TARN_HOST_DEVICE std::int64_t patch_size() const { return in_channels * taps(); }
 };
 
 /// Checks (x, weights) and perhaps a bias, and gives the output as far as they are known.

@@ -11,9 +11,11 @@ void register_kernels(Registry& registry);
 
 // Tarn's own kernels.
 void register_elementwise(Registry& registry);
+void register_conv(Registry& registry);
 void register_layout(Registry& registry);
 void register_unpooling(Registry& registry);
 
 // Calls of cuDNN and cuBLAS.
+void register_matmul(Registry& registry);
 
 }  // namespace tarn::gpu
