@@ -44,6 +44,7 @@ if(TARN_IO)
 endif()
 if(TARN_IO AND TARN_PROGRAMS)
   add_subdirectory(cli)
+  add_subdirectory(examples)
 endif()
 
 if(TARN_PROGRAMS)
