@@ -1,0 +1,174 @@
+#include <gmock/gmock.h>
+#include <sys/wait.h>
+
+#include <cstdlib>
+
+#include "core/fail.h"
+#include "tarn/io/npy.h"
+#include "tests/io/fixtures.h"
+
+namespace tarn::test {
+namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::EndsWith;
+using testing::HasSubstr;
+using testing::Not;
+using Values = std::vector<double>;
+
+class CommandLine : public WithFolder {
+ protected:
+  CommandLine() {
+    write("pool.onnx", pool_model);
+    save_npy(Tensor::from<float>({1, 1, 4}, {1, 2, 4, 3}), folder / "x.npy");
+  }
+
+  /// Runs the `tarn` that lies beside this program, in the test's folder, and gives what it prints.
+  std::string tarn(const std::string& arguments, int expected_status = 0) const {
+    const auto program = std::filesystem::read_symlink("/proc/self/exe").replace_filename("tarn");
+    const int status = std::system(fmt::format("cd '{}' && '{}' {} >stdout 2>stderr",
+                                               folder.string(), program.string(), arguments)
+                                       .c_str());
+    EXPECT_TRUE(WIFEXITED(status) && WEXITSTATUS(status) == expected_status)
+        << arguments << ": " << status << " " << read("stderr");
+    return read("stdout");
+  }
+
+  void expect_refusal(const std::string& arguments, const std::string& part) const {
+    tarn(arguments, 2);
+    const std::string message = read("stderr");
+    EXPECT_THAT(message, HasSubstr(part));
+    EXPECT_EQ(std::ranges::count(message, '\n'), 1) << message;
+  }
+
+  /// A test folder whose input is 1, 2, 4, 3 unless another is given.
+  void write_case(const std::string& name, const std::string& output,
+                  const std::string& input = "1, 2, 4, 3") const {
+    write(name + "/model.onnx", pool_model);
+    write(name + "/test_data_set_0/input_0.pb",
+          onnx_tensor("data_type: 1 dims: [1, 1, 4] float_data: [" + input + "]"));
+    write(name + "/test_data_set_0/output_0.pb", onnx_tensor(output));
+  }
+
+  Values saved(const std::string& name) const { return load_npy(folder / name).to_doubles(); }
+
+  const std::string pool_model = onnx_model(
+      12, "(float[N,1,W] x) => (float y) { y = MaxPool<kernel_shape = [2], strides = [2]>(x) }");
+  const std::string pair = "data_type: 1 dims: [1, 1, 2] float_data: ";
+};
+
+TEST_F(CommandLine, RunWritesOutputsAndGradients) {
+  EXPECT_THAT(tarn("run --input x=x.npy pool.onnx --output-dir out/new --threads 2"),
+              AllOf(HasSubstr("float32 (1, 1, 2)"), HasSubstr("[2, 4]")));
+  EXPECT_EQ(saved("out/new/output_0.npy"), (Values{2, 4}));
+  EXPECT_FALSE(std::filesystem::exists(folder / "out/new/grad_0.npy"));
+
+  tarn("run pool.onnx --input x.npy --backward --output-dir out");
+  EXPECT_EQ(saved("out/grad_0.npy"), (Values{0, 1, 1, 0}));
+  write("a=b.pb", onnx_tensor(pair + "[5, 7]"));
+  tarn("run pool.onnx --input x.npy --backward --grad y=a=b.pb --output-dir out");
+  EXPECT_EQ(saved("out/grad_0.npy"), (Values{0, 5, 7, 0}));
+}
+
+TEST_F(CommandLine, RunNumbersGradientsByInput) {
+  write("m.onnx",
+        onnx_model(13, "(int64[1] s, bfloat16[1,1,4] x) => (float y) { y = Reshape(x, s) }"));
+  save_npy(Tensor::from<std::int64_t>({1}, {4}), folder / "s.npy");
+  tarn("run m.onnx --input x=x.npy --input s=s.npy --backward --output-dir .");
+  EXPECT_EQ(saved("output_0.npy"), (Values{1, 2, 4, 3}));
+  EXPECT_EQ(saved("grad_1.npy"), (Values{1, 1, 1, 1}));
+  EXPECT_FALSE(std::filesystem::exists(folder / "grad_0.npy"));
+}
+
+TEST_F(CommandLine, RefusesBadInputInOneLine) {
+  save_npy(Tensor::zeros({1, 1, 4}, DType::float64), folder / "double.npy");
+  write("cut.onnx", pool_model.substr(0, pool_model.size() / 2));
+  expect_refusal("", "give a command");
+  expect_refusal("fly", "fly");
+  expect_refusal("run", "model is required");
+  expect_refusal("run absent.onnx", "absent.onnx");
+  expect_refusal("run cut.onnx", "damaged");
+  expect_refusal("run pool.onnx", "--input x=FILE");
+  expect_refusal("run pool.onnx --input z=x.npy", "the model has \"x\"");
+  expect_refusal("run pool.onnx --input x.npy --input x=x.npy", "twice");
+  expect_refusal("run pool.onnx --input double.npy", "must be float32 (N, 1, W), but got float64");
+  expect_refusal("run pool.onnx --input x.npy --grad y=x.npy", "--backward");
+  expect_refusal("run pool.onnx --input x.npy --backward --grad y=x.npy", "float32 (1, 1, 2)");
+  expect_refusal("run pool.onnx --input x.npy --output-dir x.npy", "cannot make the folder");
+  expect_refusal("run pool.onnx --input x.npy --device tpu", "\"tpu\" is not a device");
+  expect_refusal("run pool.onnx --input x.npy --device cuda:999", "tarn: ");
+  expect_refusal("run pool.onnx --input x.npy --threads -1", "threads");
+  expect_refusal("bench pool.onnx", "--shape x=");
+  expect_refusal("bench pool.onnx --shape x=1x2x8", "(1, 2, 8)");
+  expect_refusal("bench pool.onnx --shape x=1x1xW", "\"W\"");
+  expect_refusal("bench pool.onnx --shape x=1x1x8 --runs 0", "--runs");
+  expect_refusal("check absent", "absent");
+  expect_refusal("check .", "no model.onnx");
+  expect_refusal("check . --rtol nan", "--rtol");
+}
+
+TEST_F(CommandLine, CheckTellsPassesFromFailures) {
+  write_case("good/exact", pair + "[2, 4]");
+  write_case("good/close", pair + "[2.001, 4]");
+  write_case("good/special", pair + "[nan, inf]", "nan, 2, inf, 3");
+  EXPECT_THAT(tarn("check good"), EndsWith("3 passed, 0 failed\n"));
+  EXPECT_THAT(tarn("check good/close --rtol 1e-4", 1), EndsWith("0 passed, 1 failed\n"));
+  tarn("check good/close --rtol 0 --atol 0.01");
+
+  write_case("bad/value", pair + "[2, 4.5]");
+  write_case("bad/nan", pair + "[2, 4]", "nan, 2, 4, 3");
+  write_case("bad/inf", pair + "[2, inf]");
+  write_case("bad/shape", "data_type: 1 dims: 2 float_data: [2, 4]");
+  write_case("bad/type", "data_type: 11 dims: [1, 1, 2] double_data: [2, 4]");
+  EXPECT_THAT(tarn("check bad/* good/exact", 1),
+              AllOf(HasSubstr("at (0, 0, 1) it is 4, but should be 4.5"),
+                    EndsWith("1 passed, 5 failed\n")));
+}
+
+TEST_F(CommandLine, CheckGoesOnAfterACaseThatCannotRun) {
+  write_case("good", pair + "[2, 4]");
+  write("no_data/model.onnx", pool_model);
+  write_case("extra", pair + "[2, 4]");
+  write("extra/test_data_set_0/output_1.pb", "");
+  EXPECT_THAT(tarn("check no_data extra good", 2), EndsWith("1 passed, 2 failed\n"));
+  EXPECT_THAT(read("stderr"), HasSubstr("no test_data_set"));
+}
+
+TEST_F(CommandLine, BenchTimesBothWays) {
+  EXPECT_THAT(tarn("bench pool.onnx --shape x=2x1x64 --runs 3"), HasSubstr("over 3 runs"));
+  EXPECT_THAT(tarn("bench pool.onnx --shape 2x1x64 --runs 3 --backward --profile --json"),
+              AllOf(ContainsRegex("\"median_us\": [0-9]"), HasSubstr("\"runs\": 3"),
+                    HasSubstr("\"op\": \"Pooling\""), HasSubstr("\"op\": \"MaxPoolingBackward\"")));
+}
+
+TEST_F(CommandLine, InspectShowsShapesAndWhatIsUnsupported) {
+  EXPECT_THAT(tarn("inspect pool.onnx"),
+              AllOf(HasSubstr("float32 (N, 1, ?)"), HasSubstr("--shape")));
+  EXPECT_THAT(tarn("inspect pool.onnx --shape x=1x1x8"), HasSubstr("for 1 kernel(s)"));
+  write("odd.onnx", onnx_model(13, "(float[2] x) => (float y) { a = Warp(x) y = Bend(a) }"));
+  EXPECT_THAT(tarn("inspect odd.onnx"), HasSubstr("operators Bend, Warp"));
+  expect_refusal("run odd.onnx", "operators Bend, Warp");
+}
+
+TEST_F(CommandLine, NamesFromAModelStayText) {
+  write("names.onnx", onnx_model(13, "(float[2] x) => (float y) {}", R"(graph { node {
+    op_type: "Relu" name: "a\"];\n\033[2J\377&lt;\\" input: "x" output: "y" } })"));
+  EXPECT_THAT(tarn("inspect names.onnx"), HasSubstr(R"(a"];\n\x1b[2J\xff&lt;\)"));
+  EXPECT_THAT(tarn("inspect names.onnx --dot"),
+              AllOf(HasSubstr(R"("Relu a\"];\\n\\x1b[2J\\xff&amp;lt;\\")"), HasSubstr("n0 -> n1")));
+  for (const char* format : {"", "--json"}) {
+    EXPECT_THAT(tarn(fmt::format("bench names.onnx --runs 1 --profile {}", format)),
+                AllOf(HasSubstr("[2J"), Not(HasSubstr("\033")), Not(HasSubstr("\377"))));
+  }
+}
+
+TEST_F(CommandLine, OpsListsAttributesTypesAndDevices) {
+  EXPECT_THAT(tarn("ops"),
+              AllOf(HasSubstr("pool_type: max|avg|sum|lp = max"), HasSubstr("bfloat16"),
+                    ContainsRegex("devices +cpu\n"), HasSubstr("GlobalLpPool")));
+  EXPECT_THAT(tarn("--help"), HasSubstr("inspect"));
+}
+
+}  // namespace
+}  // namespace tarn::test

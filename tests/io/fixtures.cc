@@ -1,0 +1,62 @@
+#include "tests/io/fixtures.h"
+
+#include <google/protobuf/text_format.h>
+#include <onnx/defs/parser.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+
+#include "tarn/io/onnx.h"
+
+namespace tarn::test {
+namespace {
+
+std::string merged_with(const std::string& text, google::protobuf::Message& message) {
+  if (!google::protobuf::TextFormat::MergeFromString(text, &message)) {
+    throw std::logic_error("the test's text does not parse: " + text);
+  }
+  return message.SerializeAsString();
+}
+
+}  // namespace
+
+std::string onnx_model(int opset, const std::string& graph, const std::string& additions) {
+  onnx::ModelProto model;
+  model.set_ir_version(8);
+  model.add_opset_import()->set_version(opset);
+  const auto status = onnx::OnnxParser::Parse(*model.mutable_graph(), ("test " + graph).c_str());
+  if (!status.IsOK()) throw std::logic_error(status.ErrorMessage());
+  return merged_with(additions, model);
+}
+
+std::string onnx_tensor(const std::string& text) {
+  onnx::TensorProto tensor;
+  return merged_with(text, tensor);
+}
+
+Model load_bytes(const std::string& bytes) { return load_onnx(std::as_bytes(std::span(bytes))); }
+
+WithFolder::WithFolder() {
+  std::string pattern = testing::TempDir() + "tarn-XXXXXX";
+  if (mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("cannot make " + pattern);
+  folder = pattern;
+}
+
+WithFolder::~WithFolder() { std::filesystem::remove_all(folder); }
+
+std::filesystem::path WithFolder::write(const std::filesystem::path& name,
+                                        const std::string& bytes) const {
+  const std::filesystem::path path = folder / name;
+  std::filesystem::create_directories(path.parent_path());
+  std::ofstream(path, std::ios::binary) << bytes;
+  return path;
+}
+
+std::string WithFolder::read(const std::filesystem::path& name) const {
+  std::ostringstream bytes;
+  bytes << std::ifstream(folder / name, std::ios::binary).rdbuf();
+  return bytes.str();
+}
+
+}  // namespace tarn::test
