@@ -44,7 +44,7 @@ class CpuBackend final : public Backend {
   void destroy_stream(Stream) noexcept override {}
   void publish(Stream) override {}
   void synchronize(Stream) override {}
-  std::function<void()> record(Stream, const std::function<void()>&) override { return {}; }
+  std::function<void()> record(Stream, const std::function<void(Stream)>&) override { return {}; }
 };
 
 }  // namespace

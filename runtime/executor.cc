@@ -103,6 +103,8 @@ class Executor::Engine {
     for (const TensorType& type : plan.outputs) {
       outputs.push_back(Tensor::empty(type, on_device ? queue_.device : Device::cpu()));
     }
+    // New memory is ready in the default stream's order, which a caller's stream need not follow.
+    if (on_device && !queue_.owns_stream) queue_.backend.synchronize(nullptr);
     return outputs;
   }
 

@@ -39,14 +39,14 @@ void PlanRunner::run(const RunMemory& memory) {
     // The same addresses twice in a row suggest a loop, which is worth a recording.
     has_tried_to_record_ = true;
     if (profiler_ == nullptr && calls_.size() > 1) {
-      replay_ = queue_.backend.record(queue_.stream, [this] { launch(); });
+      replay_ = queue_.backend.record(queue_.stream, [this](Stream stream) { launch(stream); });
     }
   }
 
   if (replay_) {
     replay_();
   } else {
-    launch();
+    launch(queue_.stream);
   }
 
   for (std::size_t i = 0; i < residents_.size(); ++i) {
@@ -106,22 +106,23 @@ void PlanRunner::resolve_addresses() {
   has_tried_to_record_ = false;
 }
 
-void PlanRunner::launch() {
+void PlanRunner::launch(Stream stream) {
   if (void* const status = address_of(plan_.status)) {
-    queue_.backend.zero(status, sizeof(Status), queue_.stream);
+    queue_.backend.zero(status, sizeof(Status), stream);
   }
-  launch_steps(0, plan_.first_update);
+  launch_steps(0, plan_.first_update, stream);
   for (const auto& [from, output] : plan_.copies) {
     queue_.backend.copy(memory_.outputs[output], address_of(from), plan_.outputs[output].bytes(),
-                        queue_.stream);
+                        stream);
   }
-  launch_steps(plan_.first_update, calls_.size());
+  launch_steps(plan_.first_update, calls_.size(), stream);
 }
 
-void PlanRunner::launch_steps(std::size_t begin, std::size_t end) {
+void PlanRunner::launch_steps(std::size_t begin, std::size_t end, Stream stream) {
   using Clock = std::chrono::steady_clock;
   for (std::size_t i = begin; i < end; ++i) {
     const Kernel& kernel = plan_.steps[i].kernel;
+    calls_[i].stream = stream;
     if (profiler_ == nullptr) {
       kernel.run(calls_[i]);
     } else {

@@ -42,8 +42,8 @@ class PlanRunner {
   bool refresh_residents();
   void* address_of(const Place& place) const;
   void resolve_addresses();
-  void launch();
-  void launch_steps(std::size_t begin, std::size_t end);
+  void launch(Stream stream);
+  void launch_steps(std::size_t begin, std::size_t end, Stream stream);
   void throw_if_failed(const Status& status) const;
 
   Plan plan_;

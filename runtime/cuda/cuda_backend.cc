@@ -25,11 +25,16 @@ bool is_being_captured(cudaStream_t stream) {
   return status != cudaStreamCaptureStatusNone;
 }
 
-Owned<cudaGraph_t> capture(cudaStream_t stream, const std::function<void()>& work) {
+/// On a stream of its own, because no thread may use the default stream while a stream that is
+/// ordered with it is being captured.
+Owned<cudaGraph_t> capture(const std::function<void(Stream)>& work) {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
+  const Owned<cudaStream_t> owner(stream, cudaStreamDestroy);
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "record a CUDA graph");
   cudaGraph_t graph = nullptr;
   try {
-    work();
+    work(stream);
   } catch (...) {
     if (cudaStreamEndCapture(stream, &graph) == cudaSuccess) cudaGraphDestroy(graph);
     throw;
@@ -106,12 +111,14 @@ void CudaBackend::synchronize(Stream stream) {
   check(cudaStreamSynchronize(native(stream)), "finish the GPU's work");
 }
 
-std::function<void()> CudaBackend::record(Stream stream, const std::function<void()>& work) {
+std::function<void()> CudaBackend::record(Stream stream, const std::function<void(Stream)>& work) {
   activate();
   if (stream == nullptr || is_being_captured(native(stream))) return {};
   cudaGraphExec_t graph = nullptr;
-  check(cudaGraphInstantiate(&graph, capture(native(stream), work).get(), 0), "build a CUDA graph");
-  return [owner = Owned<cudaGraphExec_t>(graph, cudaGraphExecDestroy), stream] {
+  check(cudaGraphInstantiate(&graph, capture(work).get(), 0), "build a CUDA graph");
+  return [owner = Owned<cudaGraphExec_t>(graph, cudaGraphExecDestroy), stream, work] {
+    // A graph cannot be launched into a capture that the caller has begun since.
+    if (is_being_captured(native(stream))) return work(stream);
     check(cudaGraphLaunch(owner.get(), native(stream)), "launch a CUDA graph");
   };
 }

@@ -22,7 +22,7 @@ class CudaBackend final : public Backend {
   void destroy_stream(Stream stream) noexcept override;
   void publish(Stream stream) override;
   void synchronize(Stream stream) override;
-  std::function<void()> record(Stream stream, const std::function<void()>& work) override;
+  std::function<void()> record(Stream stream, const std::function<void(Stream)>& work) override;
 
  private:
   int index_;

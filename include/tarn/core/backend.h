@@ -35,9 +35,10 @@ class Backend {
   virtual void publish(Stream stream) = 0;
   virtual void synchronize(Stream stream) = 0;
 
-  /// Records what `work` queues on `stream`, without running it, and returns a function that queues
-  /// it all at once. Returns an empty function if the device gains nothing from that.
-  virtual std::function<void()> record(Stream stream, const std::function<void()>& work) = 0;
+  /// Records what `work` queues on the stream that it is given, without running it, and returns a
+  /// function that queues it all at once on `stream`. That function may call `work` again. It is
+  /// empty if the device gains nothing from a recording.
+  virtual std::function<void()> record(Stream stream, const std::function<void(Stream)>& work) = 0;
 };
 
 }  // namespace tarn
