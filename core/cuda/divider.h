@@ -7,6 +7,20 @@
 
 namespace tarn::gpu {
 
+/// The upper half of the product of two unsigned numbers.
+template <class Word>
+__device__ Word high_product(Word a, Word b) {
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof(Word) == 4) {
+    return __umulhi(a, b);
+  } else {
+    return __umul64hi(a, b);
+  }
+#else
+  return static_cast<Word>((static_cast<unsigned __int128>(a) * b) >> (8 * sizeof(Word)));
+#endif
+}
+
 template <class Index>
 struct Division {
   Index quotient;
@@ -32,7 +46,7 @@ class Divider {
 
   __device__ Index quotient(Index dividend) const {
     const auto word = static_cast<Word>(dividend);
-    return static_cast<Index>((high_product(word) + word) >> shift_);
+    return static_cast<Index>((high_product(word, multiplier_) + word) >> shift_);
   }
 
   __device__ Division<Index> divide(Index dividend) const {
@@ -42,11 +56,6 @@ class Divider {
 
  private:
   using Word = std::make_unsigned_t<Index>;
-
-  __device__ Word high_product(Word word) const {
-    using Product = std::conditional_t<sizeof(Word) == 4, std::uint64_t, unsigned __int128>;
-    return static_cast<Word>((static_cast<Product>(word) * multiplier_) >> (8 * sizeof(Word)));
-  }
 
   Index divisor_ = 1;
   Word multiplier_ = 1;

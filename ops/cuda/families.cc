@@ -4,12 +4,13 @@
 
 namespace tarn::gpu {
 
-void register_kernels([[maybe_unused]] Registry& registry) {
+void register_kernels(Registry& registry) {
   // Tarn's own kernels.
   register_elementwise(registry);
   register_conv(registry);
   register_layout(registry);
   register_unpooling(registry);
+  gpu::register_pooling(registry);
 
 #ifndef TARN_CUDA_STAND_IN
   // Calls of cuDNN and cuBLAS.

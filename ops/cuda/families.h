@@ -14,6 +14,7 @@ void register_elementwise(Registry& registry);
 void register_conv(Registry& registry);
 void register_layout(Registry& registry);
 void register_unpooling(Registry& registry);
+void register_pooling(Registry& registry);
 
 // Calls of cuDNN and cuBLAS.
 void register_matmul(Registry& registry);

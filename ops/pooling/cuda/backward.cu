@@ -1,0 +1,16 @@
+#include "ops/pooling/cuda/lp_rules.h"
+#include "ops/pooling/cuda/max_rules.h"
+#include "ops/pooling/cuda/sum_rules.h"
+#include "ops/pooling/cuda/variant.h"
+
+namespace tarn::pooling::gpu {
+
+Variant backward_variant(const Geometry& geometry) {
+  return for_floating(geometry.dtype, [&]<class T>(T) {
+    if (geometry.type == PoolType::max) return variant_of<MaxGradient, T>();
+    if (geometry.type == PoolType::lp) return variant_of<LpGradient, T, lp_lanes>();
+    return variant_of<AverageGradient, T>();
+  });
+}
+
+}  // namespace tarn::pooling::gpu

@@ -1,0 +1,134 @@
+// FCompute<Gpu> of "Pooling", "PoolingBackward" and "MaxPoolingBackward".
+
+#include <algorithm>
+
+#include "core/cuda/launch.h"
+#include "core/fail.h"
+#include "ops/cuda/families.h"
+#include "ops/pooling/cuda/passes.h"
+#include "ops/pooling/plan.h"
+#include "tarn/graph/kernel.h"
+
+namespace tarn::pooling::gpu {
+namespace {
+
+/// The divisor that all windows have, or 0.
+double fixed_divisor(const Geometry& geometry) {
+  if (geometry.type != PoolType::avg) return 1;
+  if (geometry.divisor_override != 0) return static_cast<double>(geometry.divisor_override);
+  const bool all_are_whole = std::ranges::all_of(geometry.axes, [&](const Axis& axis) {
+    return !axis.adaptive && geometry.counted_taps(axis.window(0)) == axis.kernel &&
+           geometry.counted_taps(axis.window(axis.out - 1)) == axis.kernel;
+  });
+  return all_are_whole ? static_cast<double>(geometry.window_taps()) : 0;
+}
+
+Choices choices_at(const Geometry& geometry, const void* data) {
+  return {static_cast<std::uint8_t*>(const_cast<void*>(data)), geometry.output_size(),
+          geometry.choice_bytes()};
+}
+
+std::size_t choices_size(const Geometry& geometry) {
+  return static_cast<std::size_t>(geometry.output_size() * geometry.choice_bytes());
+}
+
+/// One direction of one pooling, on the kernel that suits it.
+class Pass {
+ public:
+  Pass(const Geometry& geometry, const Variant& variant, Device device)
+      : geometry_(geometry),
+        variant_(variant),
+        tiling_(plan_tiles(geometry, variant.footprint, tarn::gpu::multiprocessor_count(device))),
+        fixed_divisor_(fixed_divisor(geometry)) {}
+
+  std::string name() const {
+    if (!tiling_) return "direct";
+    const auto& box = tiling_->target.box;
+    return fmt::format("tiles of {}x{}x{}x{}x{}", box[0].divisor(), box[1].divisor(),
+                       box[2].divisor(), box[3].divisor(), box[4].divisor());
+  }
+
+  void run(Operands operands, Stream stream) const {
+    operands.fixed_divisor = fixed_divisor_;
+    operands.p = geometry_.p;
+    operands.lp_signed = geometry_.lp_signed;
+    tiling_ ? variant_.launch_tiled(*tiling_, operands, stream)
+            : variant_.launch_direct(geometry_, operands, stream);
+    if (!geometry_.has_tail() || operands.target == nullptr) return;
+    const bool is_forward = variant_.footprint.direction == Direction::forward;
+    launch_clear_tails(geometry_, is_forward ? geometry_.output_cells() : geometry_.input_cells(),
+                       operands.target, stream);
+  }
+
+ private:
+  Geometry geometry_;
+  Variant variant_;
+  std::optional<Tiling> tiling_;
+  double fixed_divisor_;
+};
+
+bool is_written(const KernelSpec& spec, Output output) {
+  if (output >= spec.requests.size()) return false;
+  if (spec.requests[output] == Request::add) fail("cannot add to its indices or its workspace");
+  return spec.requests[output] == Request::write;
+}
+
+Kernel prepare_forward(const KernelSpec& spec) {
+  const Geometry geometry = make_geometry(spec.options<PoolOptions>(), spec.inputs[0]);
+  const Request values = spec.requests[values_output];
+  const bool indices = is_written(spec, indices_output);
+  const bool workspace = is_written(spec, workspace_output);
+  const Pass pass(geometry, forward_variant(geometry, indices || workspace), spec.device);
+  const auto run = [=](const KernelCall& call) {
+    const Choices choices = choices_at(geometry, workspace ? call.outputs[workspace_output]
+                                                 : indices ? call.scratch
+                                                           : nullptr);
+    pass.run({.source = call.inputs[0],
+              .target = values == Request::null ? nullptr : call.outputs[values_output],
+              .add = values == Request::add,
+              .choices = choices},
+             call.stream);
+    if (!indices) return;
+    launch_indices(geometry, choices, call.output<std::int64_t>(indices_output), call.stream);
+  };
+  return {run, pass.name(), indices && !workspace ? choices_size(geometry) : 0};
+}
+
+Kernel prepare_gradient(const KernelSpec& spec, bool has_workspace) {
+  const Geometry geometry = make_geometry(spec.options<PoolOptions>(), spec.inputs[x_input]);
+  const bool add = spec.requests[0] == Request::add;
+  const Pass pass(geometry, backward_variant(geometry), spec.device);
+  // Without a workspace, `max` makes its choices again.
+  std::optional<Pass> chooser;
+  if (geometry.type == PoolType::max && !has_workspace) {
+    chooser.emplace(geometry, forward_variant(geometry, /*records_choices=*/true), spec.device);
+  }
+  const auto run = [=](const KernelCall& call) {
+    Operands operands{.source = call.inputs[dy_input], .target = call.outputs[0], .add = add};
+    if (has_workspace) {
+      operands.choices = choices_at(geometry, call.inputs[saved_input]);
+    } else if (chooser) {
+      operands.choices = choices_at(geometry, call.scratch);
+      chooser->run({.source = call.inputs[x_input], .choices = operands.choices}, call.stream);
+    } else if (geometry.type == PoolType::lp) {
+      operands.x = call.inputs[x_input];
+      operands.y = call.inputs[saved_input];
+    }
+    pass.run(operands, call.stream);
+  };
+  return {run, pass.name(), chooser ? choices_size(geometry) : 0};
+}
+
+}  // namespace
+}  // namespace tarn::pooling::gpu
+
+void tarn::gpu::register_pooling(Registry& registry) {
+  using pooling::gpu::prepare_gradient;
+  registry.at("Pooling").set<FCompute<Gpu>>(pooling::gpu::prepare_forward);
+  registry.at("PoolingBackward").set<FCompute<Gpu>>([](const KernelSpec& spec) {
+    return prepare_gradient(spec, /*has_workspace=*/false);
+  });
+  registry.at("MaxPoolingBackward").set<FCompute<Gpu>>([](const KernelSpec& spec) {
+    return prepare_gradient(spec, /*has_workspace=*/true);
+  });
+}
