@@ -19,6 +19,7 @@ Registry& default_registry() {
     register_unpooling(*filled);
     register_layout(*filled);
     register_shape(*filled);
+    register_softmax(*filled);
     register_unary(*filled);
     return filled;
   }();

@@ -19,6 +19,7 @@
 #include "tarn/ops/pooling_plan.h"
 #include "tarn/ops/reduce.h"
 #include "tarn/ops/shape.h"
+#include "tarn/ops/softmax.h"
 #include "tarn/ops/unary.h"
 #include "tarn/ops/unpooling.h"
 #include "tarn/runtime/executor.h"

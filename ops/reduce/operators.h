@@ -16,7 +16,9 @@ Op& run_on_engine(Op& op, const FReducePlan::Value& plan);
 /// SumTo, FusedReduce and DivideByCount, which take the shape of their result from an input.
 void register_reductions_to_shape(Registry& registry);
 
-/// The gradient of the reduced tensor, for all but argmax and argmin.
+/// The gradient of the tensor that is reduced. It is undefined, so zero, for argmax and argmin.
 Symbol reduction_gradient(Reduction reduction, const GradientContext& context);
+
+std::vector<Symbol> fused_gradient(const GradientContext& context);
 
 }  // namespace tarn::reduce

@@ -93,6 +93,17 @@ std::uint64_t integer_limit(DType dtype, bool greatest) {
   });
 }
 
+/// The reduction that finishes another one from the results of its chunks.
+Reduction finishing(Reduction reduction) {
+  switch (reduction) {
+    case Reduction::nansum:
+    case Reduction::l1:
+    case Reduction::sum_square: return Reduction::sum;
+    case Reduction::nanprod: return Reduction::prod;
+    default: return reduction;
+  }
+}
+
 }  // namespace
 
 std::uint64_t Plan::empty_result() const {
@@ -128,6 +139,15 @@ Plan plan_middle_axis(Reduction reduction, std::int64_t outer, std::int64_t coun
                       std::int64_t inner, DType dtype, Request request) {
   const TensorType input{{outer, count, inner}, dtype};
   return make_plan(reduction, {&input, 1}, {outer, 1, inner}, dtype, request);
+}
+
+Plan plan_over_chunks(const Plan& whole, std::int64_t chunks) {
+  Plan plan = plan_middle_axis(finishing(whole.reduction), 1, chunks, whole.results,
+                               whole.accumulator, whole.request);
+  plan.divisor = whole.divisor;
+  plan.result_dtype = whole.result_dtype;
+  plan.select_last_index = whole.select_last_index;
+  return plan;
 }
 
 }  // namespace tarn::reduce

@@ -75,6 +75,10 @@ Plan make_plan(Reduction reduction, std::span<const TensorType> operands, const 
 Plan plan_middle_axis(Reduction reduction, std::int64_t outer, std::int64_t count,
                       std::int64_t inner, DType dtype, Request request);
 
+/// Finishes a reduction that was cut into chunks, from [chunks, results] of accumulators. Those are
+/// the chunks' own results, but sums for `mean`, and the extremes for `argmax` and `argmin`.
+Plan plan_over_chunks(const Plan& whole, std::int64_t chunks);
+
 /// Set by the operators that run on the reduce engine. A back end gives its kernel to all of them.
 struct FReducePlan {
   using Value = std::function<Plan(const KernelSpec&)>;

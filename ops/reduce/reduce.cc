@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "ops/families.h"
 #include "ops/reduce/axes.h"
+#include "ops/reduce/cpu/kernels.h"
 #include "ops/reduce/operators.h"
 #include "tarn/graph/kernel.h"
 
@@ -131,6 +132,9 @@ void add_reduction(Registry& registry, const Row& row) {
                })
                .set<FInferType>([=](const InferContext& context) {
                  return std::vector{infer_type(reduction, context)};
+               })
+               .set<FGradient>([=](const GradientContext& context) {
+                 return std::vector{reduction_gradient(reduction, context)};
                });
   run_on_engine(op, [=](const KernelSpec& spec) { return plan_of(reduction, spec); });
 }
@@ -155,7 +159,10 @@ std::vector<Symbol> view_gradient(const GradientContext& context) {
 
 }  // namespace
 
-Op& run_on_engine(Op& op, const FReducePlan::Value& plan) { return op.set<FReducePlan>(plan); }
+Op& run_on_engine(Op& op, const FReducePlan::Value& plan) {
+  return op.set<FReducePlan>(plan).set<FCompute<Cpu>>(
+      [plan](const KernelSpec& spec) { return cpu::prepare(plan(spec), spec.threads); });
+}
 
 }  // namespace reduce
 

@@ -4,9 +4,11 @@
 #include <array>
 
 #include "core/fail.h"
+#include "ops/elementwise/operator.h"
 #include "ops/reduce/operators.h"
 #include "tarn/graph/inference.h"
 #include "tarn/graph/kernel.h"
+#include "tarn/ops/broadcast.h"
 
 namespace tarn::reduce {
 namespace {
@@ -14,29 +16,16 @@ namespace {
 constexpr std::array fused_reductions{Reduction::sum, Reduction::mean, Reduction::prod,
                                       Reduction::max, Reduction::min};
 
-/// Shapes line up at their last axes, and are 1 before their first. -1 is unknown.
-std::int64_t size_from_end(const Shape& shape, int back) {
-  if (!shape.has_rank()) return -1;
-  return back < shape.rank() ? shape[shape.rank() - 1 - back].size() : 1;
-}
-
-/// Whether the operands could broadcast with each other, and `target` to what that gives.
-bool may_reduce_to(std::span<const ValueType> operands, const Shape& target) {
-  const auto is_narrower = [&](const ValueType& operand) {
-    return operand.shape.has_rank() && operand.shape.rank() < target.rank();
-  };
-  if (std::ranges::all_of(operands, is_narrower)) return false;
-  for (int back = 0; back < max_rank; ++back) {
-    std::int64_t size = 1;
-    for (const ValueType& operand : operands) {
-      const std::int64_t own = size_from_end(operand.shape, back);
-      if (size == 1 || (size < 0 && own != 1)) size = own;
-      if (own >= 0 && own != 1 && own != size) return false;
+/// Whether `target` could broadcast to `full`.
+bool may_reduce_to(const Shape& full, const Shape& target) {
+  if (!full.has_rank()) return true;
+  const int added = full.rank() - target.rank();
+  for (int axis = 0; added >= 0 && axis < target.rank(); ++axis) {
+    if (target[axis].size() != 1 && !Shape{target[axis]}.may_equal({full[added + axis]})) {
+      return false;
     }
-    const std::int64_t wanted = size_from_end(target, back);
-    if (size >= 0 && wanted >= 0 && wanted != 1 && wanted != size) return false;
   }
-  return true;
+  return added >= 0;
 }
 
 /// Two blocked tensors must have the same tails, or those of one would meet values of the other.
@@ -49,17 +38,13 @@ bool tails_agree(const Layout& a, const Layout& b) {
 }
 
 std::vector<Shape> infer_target(const InferContext& context) {
-  const auto operands = context.inputs.first(context.inputs.size() - 1);
+  const Shape full = elementwise::broadcast_shapes(context.inputs.first(context.inputs.size() - 1));
   const Shape& target = context.inputs.back().shape;
-  if (!may_reduce_to(operands, target)) {
-    fail("cannot reduce {} to shape {}: the shapes do not broadcast", fmt::join(operands, " with "),
-         target);
+  if (!may_reduce_to(full, target)) {
+    fail("cannot reduce shape {} to {}, which does not broadcast to it", full, target);
   }
-  for (const ValueType& operand : operands) {
-    if (!tails_agree(operand.shape.layout(), target.layout())) {
-      fail("cannot reduce {} to {}, whose blocks differ; convert them with to_layout", operand,
-           target);
-    }
+  if (!tails_agree(full.layout(), target.layout())) {
+    fail("cannot reduce {} to {}, whose blocks differ; convert them with to_layout", full, target);
   }
   return {target};
 }
@@ -111,6 +96,14 @@ Plan plan_division(const KernelSpec& spec) {
   return plan;
 }
 
+std::vector<Symbol> sum_to_gradient(const GradientContext& context) {
+  return {broadcast_like(context.dy(), context.input(0))};
+}
+
+std::vector<Symbol> division_gradient(const GradientContext& context) {
+  return {call_op("DivideByCount", {}, context.dy(), context.input(1))};
+}
+
 std::vector<int> second_input(const Attributes&) { return {1}; }
 
 std::vector<int> fused_target_input(const Attributes& attributes) {
@@ -125,17 +118,21 @@ void register_reductions_to_shape(Registry& registry) {
       .inputs(2)
       .set<FShapeOnlyInputs>(second_input)
       .set<FAcceptsBlocked>(true)
-      .set<FInferShape>(infer_target);
+      .set<FInferShape>(infer_target)
+      .set<FGradient>(sum_to_gradient);
 
   run_on_engine(
       registry.add("FusedReduce", "Reduces outer(big, inner(lhs, rhs)) to the last input's shape"),
       plan_fused)
       .inputs(3, 4)
       .dtypes(floating_dtypes)
-      .options<FusedReduceOptions>({{"reduction", &FusedReduceOptions::reduction}})
+      .options<FusedReduceOptions>({{"reduction", &FusedReduceOptions::reduction},
+                                    {"outer", &FusedReduceOptions::outer},
+                                    {"inner", &FusedReduceOptions::inner}})
       .set<FShapeOnlyInputs>(fused_target_input)
       .set<FAcceptsBlocked>(true)
-      .set<FInferShape>(infer_fused_target);
+      .set<FInferShape>(infer_fused_target)
+      .set<FGradient>(fused_gradient);
 
   run_on_engine(
       registry.add("DivideByCount", "Divides y by how many elements of x go into each of its own"),
@@ -144,7 +141,8 @@ void register_reductions_to_shape(Registry& registry) {
       .dtypes(floating_dtypes)
       .set<FShapeOnlyInputs>(second_input)
       .set<FAcceptsBlocked>(true)
-      .set<FInferShape>([](const InferContext& context) { return std::vector{context.shape(0)}; });
+      .set<FInferShape>([](const InferContext& context) { return std::vector{context.shape(0)}; })
+      .set<FGradient>(division_gradient);
 }
 
 }  // namespace tarn::reduce

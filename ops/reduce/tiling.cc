@@ -63,7 +63,8 @@ Tiling::Tiling(const Plan& plan, const TileLimits& limits) {
   for (const Axis& axis : outer) (axis.is_reduced() ? tile_axes : task_axes).push_back(axis);
   if (!tile_axes.empty()) {
     rows = tile_axes.back();
-    const std::int64_t tallest = std::max(limits.capacity / width(), limits.least_height);
+    const std::int64_t pitch = rows_are_adjacent() ? width() : round_up(width(), limits.alignment);
+    const std::int64_t tallest = std::max(limits.capacity / pitch, limits.least_height);
     height = piece_size(rows.size, tallest, rows_are_adjacent() ? aligning() : 1);
     tile_axes.back() = in_steps(rows, height);
   }

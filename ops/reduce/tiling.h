@@ -23,7 +23,8 @@ struct TileLimits {
   std::int64_t least_height = 1;
   /// Rows are made narrower to leave room for this many, where there are so many.
   std::int64_t preferred_height = 1;
-  /// A cut axis is cut at multiples of this many elements, where it can be.
+  /// A cut axis is cut at multiples of this many elements, where it can be. A row that is not
+  /// adjacent to the next takes up such a multiple of the capacity.
   std::int64_t alignment = 1;
 };
 
@@ -58,6 +59,8 @@ struct Tiling {
   std::int64_t width() const { return breadth * group_size; }
   /// Whether each row ends where the next starts, which makes all of a tile contiguous.
   bool rows_are_adjacent() const { return groups.size == 1; }
+  /// The outermost axis of what is contiguous.
+  const Axis& cut_axis() const { return rows_are_adjacent() ? rows : groups; }
 
   /// The steps that take one group down to the elements that `array` has for it. The outermost
   /// comes first, so that the narrow steps, which are the slowest, have the least to do.
