@@ -13,13 +13,13 @@ namespace tarn::elementwise {
 namespace {
 
 /// Whether `other` could make a broadcast repeat `x`, whatever the unknown sizes turn out to be.
+/// Equal names prove nothing, because a run may give them different sizes.
 bool may_stretch(const Shape& x, const Shape& other) {
   if (!other.has_rank() || other.rank() > x.rank()) return true;
   for (int back = 1; back <= other.rank(); ++back) {
     const Dim& mine = x[x.rank() - back];
     const Dim& theirs = other[other.rank() - back];
-    const bool same_name = !mine.name().empty() && mine == theirs;
-    if (theirs.size() != 1 && !same_name && (!mine.is_known() || mine.size() == 1)) return true;
+    if (theirs.size() != 1 && (!mine.is_known() || mine.size() == 1)) return true;
   }
   return false;
 }

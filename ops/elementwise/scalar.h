@@ -7,7 +7,7 @@
 #include <numbers>
 #include <type_traits>
 
-#include "core/arithmetic.h"
+#include "core/cast_value.h"
 #include "ops/elementwise/formula.h"
 
 namespace tarn::elementwise::scalar {
@@ -23,12 +23,12 @@ TARN_HOST_DEVICE V select(bool condition, V yes, V no) {
 
 template <class V>
 TARN_HOST_DEVICE V maximum(V a, V b) {
-  return a > b || a != a ? a : b;
+  return a > b || holds_nan(a) ? a : b;
 }
 
 template <class V>
 TARN_HOST_DEVICE V minimum(V a, V b) {
-  return a < b || a != a ? a : b;
+  return a < b || holds_nan(a) ? a : b;
 }
 
 /// A square, and the first power in its gradient, cost one multiplication at most.

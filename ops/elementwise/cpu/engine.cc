@@ -27,7 +27,8 @@ class InRows {
     if (!plan.is_all(plan.compute) || plan.accumulates) return false;
     const std::int64_t columns = plan.axes[0].size;
     const std::int64_t rows = plan.axes[1].size;
-    return (columns >= 16 && columns * rows >= 256) || (plan.rank <= 2 && rows <= 128);
+    return (columns > 2 * vector_rows().lanes && columns * rows >= 256) ||
+           (plan.rank <= 2 && rows <= 128);
   }
 
   explicit InRows(const Plan& plan)
@@ -65,11 +66,15 @@ class Staged {
   static constexpr const char* name = "staged ";
 
   explicit Staged(const Plan& plan)
-      : tiling(plan, staged_elements),
-        kernel_(row_kernel(plan.formula.function, plan.compute)),
-        drain_(plan) {
+      : tiling(plan, staged_elements * (plan.is_all(DType::float32) ? 2 : 1)), drain_(plan) {
+    // Finding the distinct vectors pays only over many tiles of several axes.
+    if (plan.compute == DType::float32 && tiling.axis > 0 && tiling.count >= 4) {
+      kernel_ = vector_rows().indexed_kernel(plan.formula.function);
+    }
+    const bool indexed = kernel_ != nullptr;
+    if (!indexed) kernel_ = row_kernel(plan.formula.function, plan.compute);
     feeds_.reserve(max_operands);
-    for (int k = 0; k < plan.operand_count; ++k) feeds_.emplace_back(plan, tiling, k);
+    for (int k = 0; k < plan.operand_count; ++k) feeds_.emplace_back(plan, tiling, k, indexed);
   }
 
   void run(const Plan& plan, const Pointers& pointers, std::int64_t begin, std::int64_t end) const {
@@ -92,7 +97,7 @@ class Staged {
   Tiling tiling;
 
  private:
-  RowKernel kernel_;
+  RowKernel kernel_ = nullptr;
   std::vector<Feed> feeds_;
   Drain drain_;
 };
@@ -108,6 +113,14 @@ void clear(const Tail& tail, std::byte* tensor, int threads) {
       }
     }
   });
+}
+
+/// Whether one core goes through what its own cache holds sooner than it wakes another.
+bool is_light(const Plan& plan) {
+  const auto is = [&](auto... ops) { return ((plan.formula.function == Function(ops)) || ...); };
+  return plan.is_all(DType::float32) && InRows::suits(plan) &&
+         is(BinaryOp::add, BinaryOp::sub, BinaryOp::mul, UnaryOp::identity, UnaryOp::neg,
+            UnaryOp::relu, BackwardOp::relu);
 }
 
 template <class Method>
@@ -130,7 +143,8 @@ Kernel make_kernel(const Plan& plan, int threads) {
 Kernel prepare(const Plan& plan, int threads) {
   // An operand that repeats still costs its loads.
   const std::int64_t bytes_per_element = (plan.operand_count + 1) * std::int64_t{sizeof(float)};
-  threads = threads_for(min_of(plan.size, std::int64_t{1} << 32) * bytes_per_element, threads);
+  const std::int64_t bytes = min_of(plan.size, std::int64_t{1} << 32) * bytes_per_element;
+  threads = threads_for(is_light(plan) ? bytes / 2 : bytes, threads);
   return InRows::suits(plan) ? make_kernel<InRows>(plan, threads)
                              : make_kernel<Staged>(plan, threads);
 }

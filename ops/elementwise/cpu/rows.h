@@ -17,6 +17,10 @@ struct RowInput {
   bool repeats = false;
   /// In elements.
   std::int64_t row_stride = 0;
+  /// Only for indexed kernels: where each of the row's vectors starts in `data`.
+  const std::int32_t* vectors = nullptr;
+  /// If not null, which lane of its vector each element of the row is.
+  const std::int32_t* picks = nullptr;
 };
 
 /// A matrix of work, with all elements of the compute type.

@@ -1,11 +1,8 @@
 #include "ops/elementwise/cpu/staging.h"
 
-#include <algorithm>
-#include <cstring>
-
 namespace tarn::elementwise::cpu {
 
-Feed::Feed(const Plan& plan, const Tiling& tiling, int operand)
+Feed::Feed(const Plan& plan, const Tiling& tiling, int operand, bool indexed)
     : operand_(operand),
       operand_size_(plan.operand_sizes[operand]),
       element_bytes_(static_cast<std::int64_t>(size_of(plan.dtypes[operand]))),
@@ -15,53 +12,31 @@ Feed::Feed(const Plan& plan, const Tiling& tiling, int operand)
   for (int axis = 0; axis < tiling.axis; ++axis) {
     if (plan.axes[axis].strides[operand] != 0) inner_span_ *= plan.axes[axis].size;
   }
-  const std::int64_t span = inner_span_ + (tiling.steps - 1) * step_span_;
-  repeats_ = span == 1;
-  if (!repeats_ && span < tiling.steps * tiling.inner) find_offsets(plan, tiling);
-}
-
-void Feed::find_offsets(const Plan& plan, const Tiling& tiling) {
   const std::int64_t size = tiling.steps * tiling.inner;
-  offsets_.resize(static_cast<std::size_t>(round_up<std::int64_t>(size, most_lanes)));
-  std::int32_t* const offsets = offsets_.data();
-  std::int64_t inner = 1;
-  for (int axis = 0; axis <= tiling.axis; ++axis) {
-    const std::int64_t end = axis == tiling.axis ? size : inner * plan.axes[axis].size;
-    const auto stride = static_cast<std::int32_t>(plan.axes[axis].strides[operand_]);
-    for (std::int64_t i = inner; i < end; ++i) offsets[i] = offsets[i - inner] + stride;
-    inner = end;
-  }
-  std::fill(offsets_.begin() + size, offsets_.end(), offsets[size - 1]);
-  if (plan.compute != DType::float32) return;
-
-  const VectorRows& vectors = vector_rows();
-  spread_ = vectors.spread;
-  windows_.reserve(offsets_.size() / static_cast<std::size_t>(vectors.lanes));
-  for (std::int64_t i = 0; i < size; i += vectors.lanes) {
-    const auto [least, most] = std::minmax_element(offsets + i, offsets + i + vectors.lanes);
-    windows_.push_back(*most - *least < vectors.lanes ? *least : -1);
+  repeats_ = span(tiling.steps) == 1;
+  if (span(tiling.steps) < size && (indexed || !repeats_)) {
+    const bool has_chunks = tiling.steps < plan.axes[tiling.axis].size;
+    const int next_axis = has_chunks ? tiling.axis : min_of(tiling.axis + 1, plan.rank - 1);
+    pattern_.emplace(plan, tiling, operand, indexed,
+                     /*changes=*/plan.axes[next_axis].strides[operand] != 0);
+  } else if (indexed) {
+    const int lanes = vector_rows().lanes;
+    for (std::int32_t start = 0; start < size; start += lanes) in_order_.push_back(start);
   }
 }
 
-void Feed::prepare(const void* source, const Tile& tile, TileBuffer& buffer) const {
-  const std::int64_t span = inner_span_ + (tile.steps() - 1) * step_span_;
-  if (offsets_.empty()) return widen_(source, buffer.bytes, span);
-  // A window may reach past the span, so it must not start near the tensor's end.
+void Feed::prepare(const void* source, const Tile& tile, Cache& cache) const {
+  cache.offset = tile.offset(operand_);
+  cache.size = tile.size();
+  if (!pattern_ || !pattern_->needs_spreading()) {
+    return widen_(source, cache.buffer.bytes, span(tile.steps()));
+  }
   TileBuffer copy;
-  if (!is_native_ || tile.offset(operand_) + span + most_lanes > operand_size_) {
-    widen_(source, copy.bytes, span);
+  if (!is_readable(tile)) {
+    widen_(source, copy.bytes, span(tile.steps()));
     source = copy.bytes;
   }
-  if (spread_ != nullptr) {
-    return spread_(static_cast<const float*>(source), offsets_.data(), windows_.data(),
-                   reinterpret_cast<float*>(buffer.bytes), tile.size());
-  }
-  constexpr std::int64_t wide = sizeof(double);
-  const std::int32_t* const offsets = offsets_.data();
-  for (std::int64_t i = 0, size = tile.size(); i < size; ++i) {
-    std::memcpy(buffer.bytes + i * wide, static_cast<const std::byte*>(source) + offsets[i] * wide,
-                wide);
-  }
+  pattern_->spread(source, cache.buffer.bytes, tile.size());
 }
 
 Drain::Drain(const Plan& plan)

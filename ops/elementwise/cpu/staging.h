@@ -5,13 +5,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
-#include "ops/elementwise/cpu/vector_rows.h"
+#include "ops/elementwise/cpu/pattern.h"
 #include "ops/elementwise/plan.h"
 
 namespace tarn::elementwise::cpu {
 
+/// Elements in a tile. One of float32 that needs no conversion may have twice as many.
 inline constexpr std::int64_t staged_elements = 1024;
 
 /// Room for one tile of any type, and for a vector that runs past its end.
@@ -29,23 +31,27 @@ class Feed {
     std::int64_t size = 0;
   };
 
-  Feed(const Plan& plan, const Tiling& tiling, int operand);
+  /// `indexed` makes rows for an indexed kernel.
+  Feed(const Plan& plan, const Tiling& tiling, int operand, bool indexed);
 
   RowInput row(const void* tensor, const Tile& tile, Cache& cache) const {
     const std::int64_t offset = tile.offset(operand_);
-    const std::byte* const source = static_cast<const std::byte*>(tensor) + offset * element_bytes_;
-    if (is_native_ && offsets_.empty()) return {source, repeats_};
-    if (cache.offset != offset || cache.size < tile.size()) {
-      prepare(source, tile, cache.buffer);
-      cache.offset = offset;
-      cache.size = tile.size();
+    const void* data = static_cast<const std::byte*>(tensor) + offset * element_bytes_;
+    if (!is_readable(tile) || (pattern_ && pattern_->needs_spreading())) {
+      if (cache.offset != offset || cache.size < tile.size()) prepare(data, tile, cache);
+      data = cache.buffer.bytes;
     }
-    return {cache.buffer.bytes, repeats_};
+    return pattern_ ? pattern_->row(data) : RowInput{data, repeats_, 0, in_order_.data()};
   }
 
  private:
-  void find_offsets(const Plan& plan, const Tiling& tiling);
-  void prepare(const void* source, const Tile& tile, TileBuffer& buffer) const;
+  std::int64_t span(std::int64_t steps) const { return inner_span_ + (steps - 1) * step_span_; }
+  /// Whether the tensor itself can be read. A pattern's vectors must not run past its end.
+  bool is_readable(const Tile& tile) const {
+    return is_native_ &&
+           (!pattern_ || tile.offset(operand_) + span(tile.steps()) + most_lanes <= operand_size_);
+  }
+  void prepare(const void* source, const Tile& tile, Cache& cache) const;
 
   int operand_;
   std::int64_t operand_size_;
@@ -56,11 +62,10 @@ class Feed {
   /// A tile reads `inner_span_` consecutive elements, and `step_span_` more for each further step.
   std::int64_t inner_span_ = 1;
   std::int64_t step_span_;
-  /// Where each element of a tile is in that span. Empty if the span is the row or one element.
-  std::vector<std::int32_t> offsets_;
-  std::vector<std::int32_t> windows_;
-  /// Null unless the compute type is float32.
-  Spread spread_ = nullptr;
+  /// Absent if that span can stand for the row as it is.
+  std::optional<Pattern> pattern_;
+  /// The `vectors` of such a row, for an indexed kernel.
+  std::vector<std::int32_t> in_order_;
 };
 
 /// Takes rows of results to the output: converts them, and adds them if the request says so.

@@ -1,81 +1,42 @@
 #include "ops/elementwise/cpu/vector_rows.h"
 
-#include <utility>
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/elementwise/cpu/vector_rows.cc"
 #include <hwy/foreach_target.h>
 
 #include "core/simd/convert-inl.h"
-#include "ops/elementwise/cpu/floats-inl.h"
+#include "ops/elementwise/cpu/loops-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tarn::elementwise::cpu::HWY_NAMESPACE {
 
 static_assert(lanes <= most_lanes);
 
-/// Reads one input, row by row. An element that repeats is read from a vector full of it, so that
-/// one loop serves every way to broadcast.
-class Reader {
- public:
-  Reader(const RowInput& input, float* spare)
-      : next_row_(static_cast<const float*>(input.data)),
-        row_stride_(input.row_stride),
-        column_mask_(input.repeats ? 0 : -1),
-        spare_(spare) {}
-
-  void start_row() {
-    row_ = next_row_;
-    next_row_ += row_stride_;
-    if (column_mask_ != 0) return;
-    hn::Store(hn::Set(df, *row_), df, spare_);
-    row_ = spare_;
+/// The functions that cost less than their loads, and so get loops of their own.
+template <auto Op>
+constexpr bool is_arithmetic() {
+  using enum BinaryOp;
+  if constexpr (std::is_same_v<decltype(Op), BinaryOp>) {
+    return Op == add || Op == sub || Op == mul || Op == div || Op == maximum || Op == minimum;
   }
-  Floats at(std::int64_t column) const { return hn::LoadU(df, row_ + (column & column_mask_)); }
-  /// The last vector of a row, or as much of one as the row has.
-  Floats last(std::int64_t columns) const {
-    if (columns >= lanes || column_mask_ == 0) return at(columns - lanes);
-    return simd::load_as(df, row_, static_cast<std::size_t>(columns));
-  }
-
- private:
-  const float* next_row_;
-  const float* row_ = nullptr;
-  std::int64_t row_stride_;
-  std::int64_t column_mask_;
-  float* spare_;
-};
-
-template <auto Op, class... Readers>
-void run_readers(const Rows& work, Readers... readers) {
-  const Coefficients<Floats> c{Floats(work.coefficients.alpha), Floats(work.coefficients.beta)};
-  const std::int64_t columns = work.columns;
-  const std::int64_t body = columns - lanes;
-  auto* output = static_cast<float*>(work.output);
-  for (std::int64_t row = work.rows; row > 0; --row, output += columns) {
-    (readers.start_row(), ...);
-    // The last vector overlaps the others, so it is read before they overwrite an input.
-    const Floats last = evaluate<Op>(c, readers.last(columns)...);
-    for (std::int64_t column = 0; column < body; column += lanes) {
-      hn::StoreU(evaluate<Op>(c, readers.at(column)...).raw, df, output + column);
-    }
-    if (body >= 0) {
-      hn::StoreU(last.raw, df, output + body);
-    } else {
-      simd::store_as(df, last.raw, output, static_cast<std::size_t>(columns));
-    }
-  }
-}
-
-template <auto Op, int... Operand>
-HWY_FLATTEN void run_rows(const Rows& work) {
-  HWY_ALIGN float spare[sizeof...(Operand)][lanes];
-  run_readers<Op>(work, Reader(work.inputs[Operand], spare[Operand])...);
+  return false;
 }
 
 RowKernel float_kernel(Function function) {
-  return pick_kernel(function, []<auto Op, int... Operand>(Is<Op>, Operands<Operand...>) {
-    return &run_rows<Op, Operand...>;
+  return pick_kernel(function,
+                     []<auto Op, int... Operand>(Is<Op>, Operands<Operand...>) -> RowKernel {
+                       if constexpr (is_arithmetic<Op>()) {
+                         return run_arithmetic<Op>;
+                       } else {
+                         return run_rows<Op, Operand...>;
+                       }
+                     });
+}
+
+RowKernel indexed_kernel(Function function) {
+  return pick_kernel(function, []<auto Op>(Is<Op>, auto) -> RowKernel {
+    if constexpr (is_arithmetic<Op>()) return run_indexed<Op>;
+    return nullptr;
   });
 }
 
@@ -117,22 +78,9 @@ Conversion conversion(DType from, DType to) {
   return conversion_among<float, float16, bfloat16, std::int8_t, std::uint8_t, bool>(from, to);
 }
 
-void spread(const float* from, const std::int32_t* offsets, const std::int32_t* windows, float* to,
-            std::int64_t count) {
-  const hn::RebindToSigned<FloatTag> di;
-  for (std::int64_t i = 0; i < count; i += lanes, ++windows) {
-    const auto wanted = hn::LoadU(di, offsets + i);
-    if (HWY_LIKELY(*windows >= 0)) {
-      const auto indices = hn::IndicesFromVec(df, wanted - hn::Set(di, *windows));
-      hn::StoreU(hn::TableLookupLanes(hn::LoadU(df, from + *windows), indices), df, to + i);
-    } else {
-      hn::StoreU(hn::GatherIndex(df, from, wanted), df, to + i);
-    }
-  }
-}
-
 const VectorRows* table() {
-  static constexpr VectorRows rows{HWY_TARGET, lanes, float_kernel, conversion, spread};
+  static constexpr VectorRows rows{HWY_TARGET,     lanes,      float_kernel,
+                                   indexed_kernel, conversion, spread};
   return &rows;
 }
 

@@ -12,15 +12,18 @@ namespace tarn::elementwise::cpu {
 /// No instruction set has more floats in a vector.
 inline constexpr int most_lanes = 16;
 
-/// `to[i] = from[offsets[i]]`, for `count` rounded up to whole vectors. `windows` has, for each
-/// vector, the start of one vector's worth of `from` that holds all its elements, or -1.
-using Spread = void (*)(const float* from, const std::int32_t* offsets, const std::int32_t* windows,
+/// Gathers `count` floats, rounded up to whole vectors. Each vector picks its lanes from the one
+/// that starts at its entry of `windows`. Where that is -1, its picks are offsets in `from`.
+using Spread = void (*)(const float* from, const std::int32_t* picks, const std::int32_t* windows,
                         float* to, std::int64_t count);
 
 struct VectorRows {
   std::int64_t target;
   int lanes;
   RowKernel (*float_kernel)(Function);
+  /// A kernel for one row whose inputs all have `vectors`. Gives null for a function that costs
+  /// more than writing those vectors out would.
+  RowKernel (*indexed_kernel)(Function);
   /// Gives null for a pair that has no vector form.
   Conversion (*conversion)(DType from, DType to);
   Spread spread;

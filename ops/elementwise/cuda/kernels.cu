@@ -43,27 +43,50 @@ __device__ T constant_of(const Work& work) {
   return element;
 }
 
-/// An operand's elements for the pack of the output that starts at `first`.
+/// A thread computes two packs of the output, this many elements apart.
 template <class T>
-__device__ Pack<T> load_operand(const Work& work, const Operand& operand, Index first) {
-  constexpr int lanes = lanes_of<T>;
+constexpr Index pack_step = block_size * lanes_of<T>;
+
+/// An operand's elements for a thread's two packs. They wait as raw words, because unpacking them
+/// would wait for the load, and hold back the loads after it.
+using TwoPacks = Pack<uint4, 2>;
+
+template <class T>
+__device__ TwoPacks load_contiguous(const Work& work, const Operand& operand, Index first) {
+  const auto offsets = offsets_of<2>(operand, first, pack_step<T>, work.count);
   const T* const data = static_cast<const T*>(operand.data);
-  const Index offset = offsets_of<1>(operand, first, 0, work.count)[0];
-  const bool is_whole = first + lanes <= work.count;
-  if (operand.access == Access::contiguous && is_whole && is_aligned(data + offset)) {
-    return load_pack<lanes>(data + offset);
-  }
+  return {load_pack<1>(reinterpret_cast<const uint4*>(data + offsets[0]))[0],
+          load_pack<1>(reinterpret_cast<const uint4*>(data + offsets[1]))[0]};
+}
+
+template <class T>
+__device__ uint4 repeated(T element) {
   Pack<T> pack;
-  if (operand.access == Access::repeated) {
-    const T element = data != nullptr ? data[offset] : constant_of<T>(work);
 #pragma unroll
-    for (int lane = 0; lane < lanes; ++lane) pack[lane] = element;
-  } else {
-    const auto offsets = offsets_of<lanes>(operand, first, 1, work.count);
+  for (int lane = 0; lane < lanes_of<T>; ++lane) pack[lane] = element;
+  return bits_as<uint4>(pack);
+}
+
+template <class T>
+__device__ uint4 gather(const Work& work, const Operand& operand, Index first) {
+  const auto offsets = offsets_of<lanes_of<T>>(operand, first, 1, work.count);
+  Pack<T> pack;
 #pragma unroll
-    for (int lane = 0; lane < lanes; ++lane) pack[lane] = data[offsets[lane]];
+  for (int lane = 0; lane < lanes_of<T>; ++lane) {
+    pack[lane] = static_cast<const T*>(operand.data)[offsets[lane]];
   }
-  return pack;
+  return bits_as<uint4>(pack);
+}
+
+template <class T>
+__device__ TwoPacks load_elements(const Work& work, const Operand& operand, Index first) {
+  if (operand.access != Access::repeated) {
+    return {gather<T>(work, operand, first), gather<T>(work, operand, first + pack_step<T>)};
+  }
+  const T* const data = static_cast<const T*>(operand.data);
+  if (data == nullptr) return {repeated(constant_of<T>(work)), repeated(constant_of<T>(work))};
+  const auto offsets = offsets_of<2>(operand, first, pack_step<T>, work.count);
+  return {repeated(data[offsets[0]]), repeated(data[offsets[1]])};
 }
 
 template <class T>
@@ -82,22 +105,22 @@ __device__ void store_results(const Work& work, Index first, Pack<float, lanes_o
   store_some(output, pack, count);
 }
 
-/// Each thread computes two packs, and asks for the operands of both before it needs either.
-/// Packs wait as raw words, so that nothing unpacks them, and so waits for them, too early.
 template <class T, auto Last, int... K>
 __global__ void __launch_bounds__(block_size)
     packed(decltype(Last) op, Coefficients<float> coefficients, const __grid_constant__ Work work) {
   constexpr int lanes = lanes_of<T>;
-  constexpr Index step = block_size * lanes;
-  Index first = blockIdx.x * 2 * step + threadIdx.x * lanes;
-  if (first >= work.count) return;
-  const Index last = first + step < work.count ? first + step : first;
-  uint4 now[] = {bits_as<uint4>(load_operand<T>(work, work.operands[K], first))...};
-  const uint4 later[] = {bits_as<uint4>(load_operand<T>(work, work.operands[K], last))...};
+  const Index block_end = (blockIdx.x + 1) * 2 * pack_step<T>;
+  const Index first = block_end - 2 * pack_step<T> + threadIdx.x * lanes;
+  const bool is_wide[] = {work.operands[K].access == Access::contiguous &&
+                          block_end <= work.count...};
+  // The wide loads go first, because they take the longest.
+  TwoPacks words[sizeof...(K)] = {};
+  ((is_wide[K] ? void(words[K] = load_contiguous<T>(work, work.operands[K], first)) : void()), ...);
+  ((is_wide[K] ? void() : void(words[K] = load_elements<T>(work, work.operands[K], first))), ...);
 
 #pragma unroll 1
-  for (; first <= last; first += step) {
-    const Pack<T> operands[] = {bits_as<Pack<T>>(now[K])...};
+  for (Index at = first; at < min_of(block_end, work.count); at += pack_step<T>) {
+    const Pack<T> operands[] = {bits_as<Pack<T>>(words[K][0])...};
     Pack<float, lanes> results;
     visit_op<Last>(op, [&]<auto Op>(Is<Op>) {
 #pragma unroll
@@ -105,8 +128,8 @@ __global__ void __launch_bounds__(block_size)
         results[lane] = scalar::evaluate<Op>(coefficients, widen(operands[K][lane])...);
       }
     });
-    store_results<T>(work, first, results);
-    ((now[K] = later[K]), ...);
+    store_results<T>(work, at, results);
+    ((words[K][0] = words[K][1]), ...);
   }
 }
 
@@ -120,9 +143,8 @@ constexpr Family last_packed(Family) {
 template <class T, class Family, int... K>
 void launch_packed_family(Family op, Coefficients<double> coefficients, const Work& work,
                           Stream stream, std::integer_sequence<int, K...>) {
-  launch(packed<T, last_packed(Family{}), K...>,
-         {ceil_div<Index>(work.count, block_size * 2 * lanes_of<T>)}, stream, op,
-         coefficients.as<float>(), work);
+  launch(packed<T, last_packed(Family{}), K...>, {ceil_div<Index>(work.count, 2 * pack_step<T>)},
+         stream, op, coefficients.as<float>(), work);
 }
 
 /// How many elements a thread of `mixed` takes: enough to keep 32 bytes of each operand in flight.

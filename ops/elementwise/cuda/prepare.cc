@@ -38,11 +38,14 @@ Kernel prepare(const Plan& plan) {
   const bool packed = can_pack(plan);
 
   const auto run = [=](const KernelCall& call) {
-    Work work = unplaced;
     for (Tile tile(plan, tiling, 0); tile.start() < plan.size; tile.next()) {
+      Work work = unplaced;
       for (int k = 0; k < plan.operand_count; ++k) {
-        work.operands[k].data =
-            advanced<const std::byte>(call.inputs[k], tile.offset(k), plan.dtypes[k]);
+        Operand& operand = work.operands[k];
+        operand.data = advanced<const std::byte>(call.inputs[k], tile.offset(k), operand.dtype);
+        if (operand.access == Access::contiguous && !tarn::gpu::is_aligned(operand.data)) {
+          operand.access = Access::scattered;
+        }
       }
       work.output = advanced<std::byte>(call.outputs[0], tile.start(), plan.output);
       work.count = static_cast<Index>(tile.size());

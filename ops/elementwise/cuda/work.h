@@ -13,7 +13,7 @@ using Index = std::uint32_t;
 
 inline constexpr std::int64_t most_launch_elements = std::int64_t{1} << 30;
 
-/// How an operand's elements lie, under one pack of the output.
+/// How an operand's elements lie, under one pack of the output. Contiguous ones are aligned.
 enum class Access : std::uint8_t { contiguous, repeated, scattered };
 
 /// For element i of the output, an operand's offset is `i * unit`, plus `i / divisor * factor` for
