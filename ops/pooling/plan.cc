@@ -182,9 +182,14 @@ Layout layout_of(const Layout& option, const Shape& input) {
 Shape output_shape(const PoolOptions& options, const Shape& input) {
   check_window_choice(options);
   check_value_options(options);
-  if (!input.has_rank() && options.layout.empty()) return Shape::of_unknown_rank();
+  if (!input.has_rank() && options.layout.empty()) {
+    if (options.global) return input;
+    const int implied_rank = 2 + std::max(options.kernel.size(), options.output_size.size());
+    return output_shape(options, Shape(std::vector<Dim>(static_cast<std::size_t>(implied_rank))));
+  }
 
   const Layout layout = layout_of(options.layout, input);
+  if (layout.is_blocked() && input.is_known()) layout.logical_shape(input.sizes());
   const int rank = layout.spatial_rank();
   for (const NamedList& list : sliding_lists(options)) check_list(list, rank);
   check_list({"output_size", options.output_size, 1}, rank);

@@ -4,6 +4,7 @@
 #include "ops/families.h"
 #include "ops/pooling/cpu/kernels.h"
 #include "ops/pooling/plan.h"
+#include "ops/require_like.h"
 #include "tarn/graph/gradient.h"
 #include "tarn/graph/inference.h"
 #include "tarn/graph/kernel.h"
@@ -52,20 +53,13 @@ std::vector<DType> infer_types(const InferContext& context) {
   return {dtype};
 }
 
-void require_like(const char* name, const ValueType& given, const ValueType& wanted) {
-  const Layout& given_layout = given.shape.layout();
-  const Layout& wanted_layout = wanted.shape.layout();
-  const bool layouts_agree =
-      given_layout.empty() || wanted_layout.empty() || given_layout == wanted_layout;
-  if (given.dtype != wanted.dtype || !given.shape.may_equal(wanted.shape) || !layouts_agree) {
-    fail("{} must be {}, but is {}", name, wanted, given);
-  }
-}
-
 /// Checks `dy` against `x`, and gives the type of the forward pass's output.
 ValueType checked_forward_output(const InferContext& context) {
   const ValueType& x = context.inputs[x_input];
   ValueType y{output_shape(context.options<PoolOptions>(), x.shape), x.dtype};
+  if (x.shape.has_rank()) {
+    y.shape = y.shape.with_layout(layout_of(context.options<PoolOptions>().layout, x.shape));
+  }
   require_like("the output's gradient", context.inputs[dy_input], y);
   return y;
 }

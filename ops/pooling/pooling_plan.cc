@@ -20,6 +20,7 @@ class PoolingPlan::Passes {
     where_.threads = resolve_threads(where.threads);
     outputs_ = with_context([] { return "Pooling"; },
                             [&] { return output_types(registry_.at("Pooling"), {x}); });
+    layout_ = pooling::layout_of(options.layout, Shape(x.shape, x.layout));
     y = outputs_[pooling::values_output];
     if (type == PoolType::max) workspace = outputs_[pooling::workspace_output];
   }
@@ -81,9 +82,11 @@ class PoolingPlan::Passes {
   }
 
   void check(const char* name, const Tensor& given, const TensorType& wanted) const {
-    if (can_hold(given.type(), wanted) && given.device() == where_.device) return;
-    fail("PoolingPlan: {} must be {} on {}, but is {} on {}", name, wanted, where_.device,
-         given.type(), given.device());
+    // The plan's types may name no layout, but it has taken them to have one.
+    const bool layout_fits = given.layout().empty() || given.layout() == layout_;
+    if (can_hold(given.type(), wanted) && layout_fits && given.device() == where_.device) return;
+    fail("PoolingPlan for {}: {} must be {} on {}, but is {} on {}", layout_, name, wanted,
+         where_.device, given.type(), given.device());
   }
 
   Prepared prepare(const Op& op, std::initializer_list<const TensorType*> input_types,
@@ -130,6 +133,7 @@ class PoolingPlan::Passes {
   const Registry& registry_ = default_registry();
   Attributes attributes_;
   PlanOptions where_;
+  Layout layout_;
   std::vector<TensorType> outputs_;
   std::map<std::pair<std::string_view, Requests>, Prepared> prepared_;
 };

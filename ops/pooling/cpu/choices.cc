@@ -83,44 +83,100 @@ void write_indices(const PausedTile& paused, const TapOffsets& offsets) {
   });
 }
 
-/// A tile has whole planes. Its cells are counted in the pitch of the width, so that one table of
-/// offsets serves the tensor and the scratch.
+/// Outputs whose gradients are scattered together, with the steps from each to the next.
+template <class Lane, class Rank>
+struct Line {
+  /// All addresses come before any sum: a load must wait for the address of each store before it.
+  template <int Count>
+  void scatter_from(std::int64_t first, const TapOffsets& offsets) const {
+    Lane* targets[Count];
+#pragma GCC unroll 8
+    for (int j = 0; j < Count; ++j) {
+      const std::int64_t i = first + j;
+      const std::int64_t cell = origin + i * origin_step + offsets(ranks[i * rank_step]);
+      // Leaves out empty windows, and keeps a workspace that holds nonsense from doing harm.
+      targets[j] = static_cast<std::uint64_t>(cell) < cell_count
+                       ? sums + cell * cell_pitch + i * sum_step
+                       : &discarded;
+    }
+#pragma GCC unroll 8
+    for (int j = 0; j < Count; ++j) *targets[j] += gradients[(first + j) * gradient_step];
+  }
+
+  void scatter(std::int64_t count, const TapOffsets& offsets) const {
+    std::int64_t i = 0;
+    for (; i + 8 <= count; i += 8) scatter_from<8>(i, offsets);
+    for (; i + 2 <= count; i += 2) scatter_from<2>(i, offsets);
+    if (i < count) scatter_from<1>(i, offsets);
+  }
+
+  const Lane* gradients;
+  const Rank* ranks;
+  Lane* sums;
+  std::int64_t origin;
+  std::int64_t gradient_step;
+  std::int64_t rank_step;
+  std::int64_t sum_step;
+  std::int64_t origin_step;
+  std::int64_t cell_pitch;
+  std::uint64_t cell_count;
+  Lane& discarded;
+};
+
+/// Where windows overlap, neighbours often chose the same cell, and each would wait for the last
+/// one's sum. Lines across channels or planes have no such chains.
+std::size_t line_axis(const Strategy& strategy, const Extent& extent) {
+  const AxisMap& width = strategy.maps[width_axis];
+  const std::size_t across = extent[inner_axis] > 1 ? inner_axis : outer_axis;
+  if (width.axis().adaptive || extent[across] >= extent[width_axis]) return across;
+  const bool has_chains = width.overlap() > 2;
+  return extent[across] >= (has_chains             ? 4
+                            : across == inner_axis ? 8
+                                                   : 1 << 30)
+             ? across
+             : width_axis;
+}
+
+/// A tile has whole planes, dense along the spatial axes, in the tensor and in the scratch alike.
 template <class Lane, class Rank>
 void scatter(const PausedTile& paused, const TapOffsets& offsets) {
   const Block& in = paused.program.interlude_input;
-  const Block& out = paused.program.interlude_output;
+  const View& out = paused.program.interlude_output.values;
   const Geometry& geometry = paused.strategy.task.geometry;
-  // Neighbouring outputs often chose the same cell, and each would wait for the last one's sum. So
-  // the innermost loop runs across channels, or across planes.
-  const std::size_t across = geometry.inner > 1 ? inner_axis : outer_axis;
-  const std::int64_t count = in.extent[across];
-  const std::int64_t gradient_step = in.values.pitch(across);
-  const std::int64_t rank_step = in.ranks.pitch(across);
-  const std::int64_t sum_step = out.values.pitch(across);
-  const std::int64_t cell_pitch = out.values.pitch(width_axis);
-  const auto cells = static_cast<std::uint64_t>(geometry.input_cells());
-  const auto first = [&](std::size_t axis) { return paused.tile[axis].source.begin; };
+  const auto origin = [&](std::size_t axis, std::int64_t index) {
+    return offsets.origin(axis - depth_axis, paused.tile[axis].source.begin + index);
+  };
+  const std::size_t along = line_axis(paused.strategy, in.extent);
+  Lane discarded = 0;
+  Line<Lane, Rank> line{nullptr,
+                        nullptr,
+                        nullptr,
+                        0,
+                        in.values.pitch(along),
+                        in.ranks.pitch(along),
+                        along == width_axis ? 0 : out.pitch(along),
+                        along == width_axis ? geometry.axes[2].stride : 0,
+                        out.pitch(width_axis),
+                        static_cast<std::uint64_t>(geometry.input_cells()),
+                        discarded};
+  const std::int64_t gradient_pitch = in.values.pitch(width_axis);
+  const std::int64_t rank_pitch = in.ranks.pitch(width_axis);
 
   Extent rows = in.extent;
-  rows[across] = rows[width_axis] = 1;
+  rows[along] = 1;
+  const std::int64_t lines_in_row = std::exchange(rows[width_axis], 1);
   for_each_index(rows, [&](const Extent& index) {
-    const Lane* gradients = &element_at<Lane>(in.values, paused.bases, index);
-    const Rank* ranks = &element_at<Rank>(in.ranks, paused.bases, index);
-    Lane* const sums = &element_at<Lane>(out.values, paused.bases, {index[outer_axis], 0, 0, 0, 0});
-    const std::int64_t row = offsets.origin(0, first(depth_axis) + index[depth_axis]) +
-                             offsets.origin(1, first(height_axis) + index[height_axis]);
-    const std::int64_t gradient_pitch = in.values.pitch(width_axis);
-    const std::int64_t rank_pitch = in.ranks.pitch(width_axis);
-    for (std::int64_t w = 0; w < in.extent[width_axis]; ++w) {
-      const std::int64_t origin = row + offsets.origin(2, first(width_axis) + w);
-      for (std::int64_t i = 0; i < count; ++i) {
-        const std::int64_t cell = origin + offsets(ranks[i * rank_step]);
-        // Skips empty windows, and keeps a workspace that holds nonsense from doing harm.
-        if (static_cast<std::uint64_t>(cell) >= cells) continue;
-        sums[cell * cell_pitch + i * sum_step] += gradients[i * gradient_step];
-      }
-      gradients += gradient_pitch;
-      ranks += rank_pitch;
+    line.gradients = &element_at<Lane>(in.values, paused.bases, index);
+    line.ranks = &element_at<Rank>(in.ranks, paused.bases, index);
+    line.sums =
+        &element_at<Lane>(out, paused.bases, {index[outer_axis], 0, 0, 0, index[inner_axis]});
+    const std::int64_t row =
+        origin(depth_axis, index[depth_axis]) + origin(height_axis, index[height_axis]);
+    for (std::int64_t w = 0; w < lines_in_row; ++w) {
+      line.origin = row + origin(width_axis, w);
+      line.scatter(in.extent[along], offsets);
+      line.gradients += gradient_pitch;
+      line.ranks += rank_pitch;
     }
   });
 }

@@ -64,6 +64,14 @@ void TileWriter::fill_identity(std::vector<Call>& calls, const Block& block) {
   if (block.ranks) fill(calls, block.extent, block.ranks, lowest);
 }
 
+void TileWriter::move(Move kind, const Extent& extent, const View& from, const View& to,
+                      std::vector<Tap> taps) {
+  if (Call* call = add_call(program_.calls, extent, {from, {}, to, {}})) {
+    call->instruction.taps = std::move(taps);
+    call->instruction.run = move_kernel(kind, strategy_.lane, call->instruction);
+  }
+}
+
 void TileWriter::copy(const Extent& extent, const View& from, const View& to) {
   if (Call* call = add_call(program_.calls, extent, {from, {}, to, {}})) {
     call->instruction.taps.resize(1);
@@ -72,9 +80,18 @@ void TileWriter::copy(const Extent& extent, const View& from, const View& to) {
 }
 
 void TileWriter::fold(const Block& in, const Block& out, std::vector<Tap> taps,
-                      const View& divisors) {
-  if (taps.empty()) return fill_identity(program_.calls, out);
-  Reduction reduction = divisors ? Reduction::mean : Reduction::sum;
+                      const View& divisors, std::int64_t group_size) {
+  const bool spreads = group_size > 1 && !strategy_.is_forward();
+  if (taps.empty()) {
+    Block whole = out;
+    if (spreads)
+      whole = {out.extent, out.values, {}}, whole.extent[width_axis] *= group_size,
+      whole.values.stride[width_axis] /= group_size;
+    return fill_identity(program_.calls, whole);
+  }
+  Reduction reduction = !divisors ? Reduction::sum
+                        : scales_ ? Reduction::scaled_sum
+                                  : Reduction::mean;
   if (reads_choices()) {
     if (in.ranks) reduction = Reduction::chosen_sum;
   } else if (strategy_.is(PoolType::max)) {
@@ -82,10 +99,15 @@ void TileWriter::fold(const Block& in, const Block& out, std::vector<Tap> taps,
                 : out.ranks ? Reduction::first_arg_max
                             : Reduction::max;
   }
-  if (Call* call = add_call(program_.calls, out.extent,
-                            {in.values, divisors ? divisors : in.ranks, out.values, out.ranks})) {
-    call->instruction.taps = std::move(taps);
-    call->instruction.run = fold_kernel(reduction, strategy_.lane, call->instruction);
+  Operands operands{in.values, divisors ? divisors : in.ranks, out.values, out.ranks};
+  operands[spreads ? output : input].element *= group_size;
+  if (Call* call = add_call(program_.calls, out.extent, operands)) {
+    Instruction& instruction = call->instruction;
+    instruction.taps = std::move(taps);
+    instruction.run = group_size == 1 ? fold_kernel(reduction, strategy_.lane, instruction)
+                      : spreads
+                          ? spread_groups_kernel(reduction, group_size, instruction)
+                          : fold_groups_kernel(reduction, strategy_.lane, group_size, instruction);
   }
 }
 
@@ -98,11 +120,11 @@ TileWriter::AxisRuns TileWriter::runs_along(const AxisSet& axes) const {
 }
 
 void TileWriter::fold_runs(const AxisRuns& runs, const Block& in, const Block& out,
-                           const View& divisors) {
+                           const View& divisors, std::int64_t group_size) {
   // One fold for each way to take a run from every axis that has any.
   const auto descend = [&](const auto& self, std::size_t axis, const Block& from, const Block& to,
                            const View& by, const std::vector<Tap>& taps) -> void {
-    if (axis > width_axis) return fold(from, to, taps, by);
+    if (axis > width_axis) return fold(from, to, taps, by, group_size);
     if (runs[axis].empty()) return self(self, axis + 1, from, to, by, taps);
     for (const Run& run : runs[axis]) {
       self(self, axis + 1, from.part(axis, run.reach.first, run.length, run.advance),
@@ -112,6 +134,20 @@ void TileWriter::fold_runs(const AxisRuns& runs, const Block& in, const Block& o
     }
   };
   descend(descend, depth_axis, in, out, divisors, {Tap(0, 0, top_rank(in))});
+}
+
+void TileWriter::group(const AxisSet& axes, const Block& in, const Block& out,
+                       const View& divisors) {
+  const std::int64_t size = strategy_.maps[width_axis].axis().stride;
+  AxisRuns runs = runs_along(AxisSet(axes).reset(width_axis));
+  if (strategy_.is_forward()) {
+    runs[width_axis] = {{0, 1, out.extent[width_axis], {0, 1, 0}, size}};
+  } else {
+    const std::int64_t covered = in.extent[width_axis] * size;
+    fill_identity(program_.calls, out.part(width_axis, covered, out.extent[width_axis] - covered));
+    runs[width_axis] = {{0, size, in.extent[width_axis], {0, 1, 0}, 1}};
+  }
+  fold_runs(runs, in, out, divisors, size);
 }
 
 void TileWriter::scan(std::size_t axis, const Block& in, const Block& out) {
@@ -196,9 +232,7 @@ void TileWriter::reduce_transposed(const Block& in, const Block& out) {
 void TileWriter::splat(const Block& in, const Block& out) {
   View from = in.values.from(width_axis, 0, 0);
   from.element = 0;
-  if (Call* call = add_call(program_.calls, out.extent, {from, {}, out.values, {}})) {
-    call->instruction.run = move_kernel(Move::splat, strategy_.lane, call->instruction);
-  }
+  move(Move::splat, out.extent, from, out.values);
 }
 
 }  // namespace tarn::pooling::cpu

@@ -110,15 +110,12 @@ std::vector<Tap> TileWriter::taps_of(std::span<const Reach> series, std::vector<
   return taps;
 }
 
-void TileWriter::move_phases(Move move, const Extent& extent, View from, View to,
+void TileWriter::move_phases(Move kind, const Extent& extent, View from, View to,
                              std::vector<Tap> phases) {
-  View& whole = move == Move::deinterleave ? from : to;
+  View& whole = kind == Move::deinterleave ? from : to;
   whole = whole.from(width_axis, 0, std::ssize(phases));
   whole.element *= std::ssize(phases);
-  if (Call* call = add_call(program_.calls, extent, {from, {}, to, {}})) {
-    call->instruction.taps = std::move(phases);
-    call->instruction.run = move_kernel(move, strategy_.lane, call->instruction);
-  }
+  move(kind, extent, from, to, std::move(phases));
 }
 
 /// `count` blocks of the given extent, one after another. The first stands for all.
@@ -169,7 +166,8 @@ std::vector<Run> TileWriter::phase_runs(const Extent& phase) const {
   return runs;
 }
 
-void TileWriter::shift_backward(const AxisSet& axes, const Block& in, const Block& out) {
+void TileWriter::shift_backward(const AxisSet& axes, const Block& in, const Block& out,
+                                const View& divisors) {
   const Axis& axis = strategy_.maps[width_axis].axis();
   const PaddedRow row = padded_row();
   const std::int64_t width = out.extent[width_axis];
@@ -200,7 +198,7 @@ void TileWriter::shift_backward(const AxisSet& axes, const Block& in, const Bloc
     std::vector levels{rows};
     for (const Run& run : runs) {
       fold(rows, phases.part(width_axis, run.first_target, run.length),
-           taps_of({&run.reach, 1}, levels));
+           taps_of({&run.reach, 1}, levels), divisors);
     }
   }
 

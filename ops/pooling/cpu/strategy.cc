@@ -1,6 +1,7 @@
 #include "ops/pooling/cpu/strategy.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace tarn::pooling::cpu {
 namespace {
@@ -9,6 +10,11 @@ using Kind = Stage::Kind;
 
 /// The widest stride that vectors can be split into phases by.
 constexpr std::int64_t most_phases = 4;
+
+std::int64_t knob(const char* name, std::int64_t fallback) {
+  const char* text = std::getenv(name);
+  return text ? std::atoll(text) : fallback;
+}
 
 AxisSet only(std::size_t axis) { return AxisSet().set(axis); }
 
@@ -69,11 +75,22 @@ bool can_shift(const Strategy& strategy) {
          !has_short_rows;
 }
 
+bool can_group(const Strategy& strategy) {
+  const Axis& axis = strategy.maps[width_axis].axis();
+  // Its taps must be the first to make ranks, so every stage before it has to merge into it.
+  const bool follows_scan = strategy.task.records_choices() &&
+                            (strategy.scans(depth_axis) || strategy.scans(height_axis));
+  return can_shift(strategy) && axis.kernel == axis.stride && axis.kernel > 1 &&
+         axis.dilation == 1 && axis.pad_begin == 0 && axis.out * axis.stride <= axis.kept() &&
+         strategy.lane != DType::float64 && !follows_scan;
+}
+
 Kind method_for(const Strategy& strategy, std::size_t axis) {
   if (axis != width_axis || strategy.task.geometry.inner > 1) {
     return strategy.scans(axis) ? Kind::scan : Kind::fold;
   }
   if (!strategy.is_forward() && strategy.maps[axis].is_global()) return Kind::splat;
+  if (can_group(strategy)) return Kind::group;
   return can_shift(strategy) ? Kind::shift : Kind::transpose;
 }
 
@@ -106,6 +123,17 @@ bool are_better_together(const Strategy& strategy, const AxisSet& first, const A
   return a.taps * b.taps <= std::min((a.taps + trip) * b.shrinkage + b.taps, most_taps);
 }
 
+/// Whether the stage before an axis should do that axis too.
+bool merges(const Strategy& strategy, const Stage& before, Kind kind, std::size_t axis) {
+  if (kind == Kind::group) return before.kind == Kind::fold;
+  if (kind != Kind::fold || (before.kind != Kind::fold && before.kind != Kind::group)) return false;
+  const bool keeps_ranks_first =
+      strategy.task.records_choices() && method_for(strategy, width_axis) == Kind::group;
+  const AxisSet folded =
+      before.kind == Kind::group ? AxisSet(before.axes).reset(width_axis) : before.axes;
+  return keeps_ranks_first || are_better_together(strategy, folded, only(axis));
+}
+
 /// The width is dearest, so it goes where the data is smallest: last going forward, first going
 /// back.
 void add_separable_stages(Strategy& strategy) {
@@ -115,9 +143,9 @@ void add_separable_stages(Strategy& strategy) {
   for (const std::size_t axis : order) {
     if (strategy.maps[axis].is_identity()) continue;
     const Kind kind = method_for(strategy, axis);
-    if (kind == Kind::fold && !stages.empty() && stages.back().kind == Kind::fold &&
-        stages.back().axes.any() && are_better_together(strategy, stages.back().axes, only(axis))) {
+    if (!stages.empty() && merges(strategy, stages.back(), kind, axis)) {
       stages.back().axes.set(axis);
+      if (kind == Kind::group) stages.back().kind = kind;
     } else {
       stages.push_back({kind, only(axis)});
     }
@@ -128,45 +156,96 @@ void add_separable_stages(Strategy& strategy) {
 Stage stage_for_max_gradient(const Strategy& strategy) {
   const Geometry& geometry = strategy.task.geometry;
   const AxisSet all = only(depth_axis) | only(height_axis) | only(width_axis);
-  constexpr std::int64_t most_taps = 32;
+  const std::int64_t most_taps = knob("GATHER", 16);
   const bool is_regular = std::ranges::none_of(
       geometry.axes, [](const Axis& axis) { return axis.adaptive || axis.stride > most_phases; });
-  if (!is_regular || geometry.window_taps() > most_taps) return {Kind::scatter, all};
+  if (!is_regular ||
+      (geometry.window_taps() > most_taps &&
+       !(geometry.window_taps() <= 64 &&
+         strategy.maps[1].overlap() * strategy.maps[2].overlap() * strategy.maps[3].overlap() ==
+             1 &&
+         knob("NOV", 0))))
+    return {Kind::scatter, all};
   if (geometry.inner > 1) return {Kind::fold, all};
+  if (can_group(strategy)) return {Kind::group, all};
+  if (knob("BS", 0) && geometry.axes[2].stride > 1) return {Kind::scatter, all};
   return {can_shift(strategy) ? Kind::shift : Kind::scatter, all};
+}
+
+bool can_divide(const Strategy& strategy, const Stage& stage) {
+  const bool interleaves = !strategy.is_forward() && strategy.maps[width_axis].axis().stride > 1;
+  return stage.kind == Kind::fold || stage.kind == Kind::group ||
+         (stage.kind == Kind::shift && !interleaves);
+}
+
+/// Dividing the sums at the end takes no pass of its own. Going back, that needs one divisor for
+/// all.
+bool divides_last(const Strategy& strategy) {
+  if (strategy.is_forward()) return true;
+  const Geometry& geometry = strategy.task.geometry;
+  const bool is_uniform =
+      geometry.divisor_override != 0 || std::ranges::all_of(geometry.axes, [&](const Axis& axis) {
+        return counts_every_tap(geometry, axis, {0, axis.out});
+      });
+  const std::int64_t divisor =
+      geometry.divisor_override != 0 ? geometry.divisor_override : geometry.window_taps();
+  const bool is_cheap = std::has_single_bit(static_cast<std::uint64_t>(divisor)) ||
+                        geometry.input_cells() <= 2 * geometry.output_cells();
+  return is_uniform && is_cheap && can_divide(strategy, strategy.stages.back());
+}
+
+/// A target that cannot stay in the last cache is better written without being read into it.
+bool streams(const Strategy& strategy) {
+  const Geometry& geometry = strategy.task.geometry;
+  const std::int64_t elements =
+      strategy.is_forward() ? geometry.output_size() : geometry.input_size();
+  return elements * static_cast<std::int64_t>(size_of(geometry.dtype)) >= knob("STREAM", 24)
+                                                                              << 20 &&
+         !strategy.has(Kind::scatter);
 }
 
 void choose_stages(Strategy& strategy) {
   const Task& task = strategy.task;
   std::vector<Stage>& stages = strategy.stages;
-  const bool converts = task.geometry.dtype != strategy.lane;
-  const Stage divide{Kind::fold, {}, true};
-
-  if (converts) stages.push_back({Kind::widen});
-  if (strategy.is(PoolType::lp)) stages.push_back({Kind::lp_before});
-  if (strategy.is(PoolType::avg) && !strategy.is_forward()) stages.push_back(divide);
-
-  const std::size_t before = stages.size();
   if (strategy.is(PoolType::max) && !strategy.is_forward()) {
     stages.push_back(stage_for_max_gradient(strategy));
   } else {
     add_separable_stages(strategy);
   }
-  if (stages.size() == before) stages.push_back({Kind::fold});
+  if (stages.empty()) stages.push_back({Kind::fold});
 
-  if (strategy.is(PoolType::avg) && strategy.is_forward()) {
-    if (stages.back().kind == Kind::fold || stages.back().kind == Kind::shift) {
+  if (strategy.is(PoolType::avg)) {
+    if (!divides_last(strategy)) {
+      stages.insert(stages.begin(), {Kind::fold, {}, true});
+    } else if (can_divide(strategy, stages.back())) {
       stages.back().divides = true;
     } else {
-      stages.push_back(divide);
+      stages.push_back({Kind::fold, {}, true});
     }
   }
-  if (strategy.is(PoolType::lp)) stages.push_back({Kind::lp_after});
-  const bool adds_apart = task.request == Request::add && !strategy.has(Kind::scatter);
-  if (task.request != Request::null && (converts || adds_apart)) stages.push_back({Kind::narrow});
+  if (strategy.is(PoolType::lp)) {
+    stages.insert(stages.begin(), {Kind::lp_before});
+    stages.push_back({Kind::lp_after});
+  }
+
+  const bool converts = task.geometry.dtype != strategy.lane;
+  if (converts) stages.insert(stages.begin(), {Kind::widen});
+  if (task.request == Request::null) return;
+  if (converts || (task.request == Request::add && !strategy.has(Kind::scatter))) {
+    stages.push_back({Kind::narrow});
+  } else if (streams(strategy)) {
+    stages.push_back({Kind::stream});
+  }
 }
 
 }  // namespace
+
+bool counts_every_tap(const Geometry& geometry, const Axis& axis, const Cells& outputs) {
+  const auto is_whole = [&](std::int64_t output) {
+    return geometry.counted_taps(axis.window(output)) == axis.kernel;
+  };
+  return !axis.adaptive && is_whole(outputs.begin) && is_whole(outputs.end - 1);
+}
 
 Strategy::Strategy(const Task& given) : task(given) {
   task.geometry = simplified(given.geometry, task.direction);
@@ -197,7 +276,7 @@ bool Strategy::scans(std::size_t axis) const {
 }
 
 std::string Strategy::name() const {
-  static constexpr std::array<std::string_view, 6> methods{"fold",      "scan",  "shift",
+  static constexpr std::array<std::string_view, 7> methods{"fold",      "scan",  "shift",  "group",
                                                            "transpose", "splat", "scatter"};
   std::string name;
   for (const Stage& stage : stages) {

@@ -25,6 +25,7 @@ struct Stage {
     scan,  ///< by prefixes and suffixes, for wide or uneven windows
     // Along the width when nothing is inside it:
     shift,      ///< vectors along padded rows, split into phases by the stride
+    group,      ///< for windows that tile the row; it folds the other `axes` in the same pass
     transpose,  ///< fold or scan, with vectors across rows
     splat,      ///< the gradient of one window over the whole row
     // Along all axes:
@@ -34,6 +35,7 @@ struct Stage {
     narrow,
     lp_before,
     lp_after,
+    stream,
   };
 
   Kind kind = Kind::fold;
@@ -52,6 +54,9 @@ struct Task {
 
   bool records_choices() const { return writes_indices || writes_workspace; }
 };
+
+/// Whether each of these outputs of `avg` counts the axis's whole kernel toward its divisor.
+bool counts_every_tap(const Geometry& geometry, const Axis& axis, const Cells& outputs);
 
 struct Strategy {
   explicit Strategy(const Task& given);

@@ -1,6 +1,7 @@
 #include "ops/pooling/cpu/tile_writer.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -8,6 +9,10 @@ namespace tarn::pooling::cpu {
 namespace {
 
 using Kind = Stage::Kind;
+
+bool only_stores(const Stage& stage) {
+  return stage.kind == Kind::narrow || stage.kind == Kind::stream;
+}
 
 DType choice_type(const Geometry& geometry) {
   switch (geometry.choice_bytes()) {
@@ -31,13 +36,8 @@ double lowest_finite(DType dtype) {
 /// What each output along an axis brings to its divisor. One value stands for all if they are
 /// equal.
 std::vector<double> tap_counts(const Geometry& geometry, const Axis& axis, const Cells& outputs) {
-  const auto is_whole = [&](std::int64_t output) {
-    return geometry.counted_taps(axis.window(output)) == axis.kernel;
-  };
   if (geometry.divisor_override != 0 || outputs.size() == 0) return {1};
-  if (!axis.adaptive && is_whole(outputs.begin) && is_whole(outputs.end - 1)) {
-    return {static_cast<double>(axis.kernel)};
-  }
+  if (counts_every_tap(geometry, axis, outputs)) return {static_cast<double>(axis.kernel)};
   std::vector<double> counts;
   for (std::int64_t output = outputs.begin; output < outputs.end; ++output) {
     // The sum of an empty window is 0, and stays so.
@@ -77,8 +77,7 @@ Program TileWriter::write() && {
     const Stage* const next = i + 1 < stages.size() ? &stages[i + 1] : nullptr;
     const Block out = destination(block, stages[i], next);
     write_stage(stages[i], block, out);
-    const bool ends_reduction =
-        stages[i].kind != Kind::narrow && (next == nullptr || next->kind == Kind::narrow);
+    const bool ends_reduction = !only_stores(stages[i]) && (next == nullptr || only_stores(*next));
     if (ends_reduction && strategy_.is(PoolType::max) && strategy_.is_forward()) {
       fill_empty_windows(out);
       pause(out, out);
@@ -97,7 +96,8 @@ std::vector<Stage> TileWriter::stages_for_tile() const {
   std::vector<Stage> stages = strategy_.stages;
   const auto first =
       std::ranges::find_if(stages, [](const Stage& stage) { return stage.axes.any(); });
-  if (first == stages.end() || first->kind == Kind::fold) return stages;
+  if (first == stages.end() || first->kind == Kind::fold || first->kind == Kind::group)
+    return stages;
   const bool wants_scratch =
       first->kind == Kind::shift && (shift_needs_padding() || shift_uses_levels());
   const bool lacks_ranks = makes_ranks() && (wants_scratch || first->kind != Kind::shift);
@@ -117,7 +117,7 @@ Block TileWriter::destination(const Block& in, const Stage& stage, const Stage* 
   for (std::size_t axis = 0; axis < tile_rank; ++axis) {
     if (stage.axes[axis]) extent[axis] = tile_[axis].target.size();
   }
-  if (stage.kind == Kind::narrow) return {extent, tensor_view(strategy_, Memory::target), in.ranks};
+  if (only_stores(stage)) return {extent, tensor_view(strategy_, Memory::target), in.ranks};
   const bool with_ranks = makes_ranks() && stage.kind != Kind::widen;
   if (next != nullptr && next->kind == Kind::shift) return allocate_padded(extent, with_ranks);
   if (next != nullptr || strategy_.task.request == Request::null)
@@ -141,7 +141,9 @@ void TileWriter::write_stage(const Stage& stage, const Block& given, const Block
                   in, out);
     case Kind::shift:
       return is_forward ? shift_forward(in, out, divisor_view)
-                        : shift_backward(stage.axes, in, out);
+                        : shift_backward(stage.axes, in, out, divisor_view);
+    case Kind::group: return group(stage.axes, in, out, divisor_view);
+    case Kind::stream: return move(Move::stream, in.extent, in.values, out.values);
     case Kind::transpose: return reduce_transposed(in, out);
     case Kind::splat: return splat(in, out);
     case Kind::scatter:
@@ -231,6 +233,9 @@ View TileWriter::divisors() {
 
   const double fixed =
       geometry.divisor_override == 0 ? 1 : static_cast<double>(geometry.divisor_override);
+  const double first = fixed * counts[0][0] * counts[1][0] * counts[2][0];
+  int exponent = 0;
+  scales_ = extent == Extent{1, 1, 1, 1, 1} && std::frexp(first, &exponent) == 0.5;
   const auto append = [&](auto value) {
     const auto* const bytes = reinterpret_cast<const std::byte*>(&value);
     for (std::int64_t i = 0; i < extent[inner_axis]; ++i) {
@@ -240,7 +245,7 @@ View TileWriter::divisors() {
   for (const double depth : counts[0]) {
     for (const double height : counts[1]) {
       for (const double width : counts[2]) {
-        const double divisor = fixed * depth * height * width;
+        const double divisor = scales_ ? 1 / first : fixed * depth * height * width;
         strategy_.lane == DType::float64 ? append(divisor) : append(static_cast<float>(divisor));
       }
     }

@@ -53,10 +53,15 @@ class TileWriter {
   Call* add_call(std::vector<Call>& calls, const Extent& extent, const Operands& operands);
   void fill(std::vector<Call>& calls, const Extent& extent, const View& view, double value);
   void fill_identity(std::vector<Call>& calls, const Block& block);
+  void move(Move kind, const Extent& extent, const View& from, const View& to,
+            std::vector<Tap> taps = {});
   void copy(const Extent& extent, const View& from, const View& to);
-  void fold(const Block& in, const Block& out, std::vector<Tap> taps, const View& divisors = {});
+  void fold(const Block& in, const Block& out, std::vector<Tap> taps, const View& divisors = {},
+            std::int64_t group_size = 1);
   AxisRuns runs_along(const AxisSet& axes) const;
-  void fold_runs(const AxisRuns& runs, const Block& in, const Block& out, const View& divisors);
+  void fold_runs(const AxisRuns& runs, const Block& in, const Block& out, const View& divisors,
+                 std::int64_t group_size = 1);
+  void group(const AxisSet& axes, const Block& in, const Block& out, const View& divisors);
   void scan(std::size_t axis, const Block& in, const Block& out);
   void transpose(const Extent& extent, const View& rows, const View& columns, bool to_columns);
   void reduce_transposed(const Block& in, const Block& out);
@@ -70,10 +75,10 @@ class TileWriter {
   Block allocate_padded(const Extent& extent, bool with_ranks);
   Block allocate_phases(Extent extent, std::int64_t count, bool with_ranks);
   std::vector<Tap> taps_of(std::span<const Reach> series, std::vector<Block>& levels);
-  void move_phases(Move move, const Extent& extent, View from, View to, std::vector<Tap> phases);
+  void move_phases(Move kind, const Extent& extent, View from, View to, std::vector<Tap> phases);
   void shift_forward(const Block& in, const Block& out, const View& divisors);
   std::vector<Run> phase_runs(const Extent& phase) const;
-  void shift_backward(const AxisSet& axes, const Block& in, const Block& out);
+  void shift_backward(const AxisSet& axes, const Block& in, const Block& out, const View& divisors);
 
   /// Choices are bytes, whatever the lanes are.
   DType type_of(const View& view) const {
@@ -90,6 +95,8 @@ class TileWriter {
   const Strategy& strategy_;
   const Tile& tile_;
   Program program_;
+  /// Whether `divisors()` gave a factor instead: the exact reciprocal of a power of two.
+  bool scales_ = false;
 };
 
 }  // namespace tarn::pooling::cpu

@@ -34,7 +34,7 @@ std::int64_t shortest_segment(const Strategy& strategy, std::size_t axis) {
   const AxisMap& map = strategy.maps[axis];
   if (strategy.has(Kind::scatter)) return map.target_size();
   const Stage& first = strategy.stages.front();
-  const bool is_free = first.kind == Kind::fold && first.axes[axis];
+  const bool is_free = (first.kind == Kind::fold || first.kind == Kind::group) && first.axes[axis];
   const Axis& windows = map.axis();
   const std::int64_t shared = is_free || windows.adaptive ? 0 : windows.extent() - windows.stride;
   const std::int64_t cells =
@@ -59,7 +59,7 @@ Extent shortest_segments(const Strategy& strategy) {
   if (strategy.has(Kind::transpose) || strategy.has(Kind::scatter)) {
     // These work across rows, or across planes, so they need several.
     const std::int64_t wanted = strategy.has(Kind::transpose)       ? 16
-                                : strategy.task.geometry.inner == 1 ? 4
+                                : strategy.task.geometry.inner == 1 ? 8
                                                                     : 1;
     std::int64_t rows = 1;
     for (const std::size_t axis : {height_axis, depth_axis, outer_axis}) {
@@ -88,7 +88,7 @@ AxisCut::AxisCut(const AxisMap& map, std::int64_t length)
 
 std::array<AxisCut, tile_rank> cut_into_tiles(const Strategy& strategy) {
   const auto lane_bytes = static_cast<std::int64_t>(size_of(strategy.lane));
-  const std::int64_t budget = (knob("TILE", 24) << 10) / lane_bytes;
+  const std::int64_t budget = (knob("TILE", 64) << 10) / lane_bytes;
   const std::int64_t outer_cache = (knob("L2", 128) << 10) / lane_bytes;
 
   Extent lengths;
@@ -110,6 +110,10 @@ std::array<AxisCut, tile_rank> cut_into_tiles(const Strategy& strategy) {
   };
 
   const Extent shortest = shortest_segments(strategy);
+  if (std::ranges::any_of(strategy.maps, [](const AxisMap& map) { return map.overlap() > 1; }) &&
+      lengths[inner_axis] > knob("CAP", 100000))
+    lengths[inner_axis] = round_up<std::int64_t>(
+        ceil_div(lengths[inner_axis], ceil_div(lengths[inner_axis], knob("CAP", 100000))), 16);
   for (std::size_t axis = 0; axis < inner_axis; ++axis) shrink(axis, shortest[axis], budget);
   // Cutting the channels makes the tensor's rows short, so it is left for tiles that are far too
   // large.

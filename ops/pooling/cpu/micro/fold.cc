@@ -5,8 +5,6 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include <span>
-
 #include "core/simd/target_name.h"
 #include "ops/pooling/cpu/micro/reducers-inl.h"
 
@@ -14,35 +12,19 @@ HWY_BEFORE_NAMESPACE();
 namespace tarn::pooling::cpu::HWY_NAMESPACE {
 namespace {
 
-/// `Taps` is their number, or 0 for any. A few are worth holding in registers.
 template <template <class> class Reducer, int Taps>
-class Fold {
- public:
-  explicit Fold(const Instruction& instruction) : all_(instruction.taps) {
-    unrolled<Taps>([&](int tap) HWY_ATTR { few_[tap] = all_[tap]; });
-  }
+struct Fold : TapList<Taps> {
+  using TapList<Taps>::TapList;
 
   template <class P>
   HWY_INLINE void operator()(const Pointers& row, P pack) const {
     using R = Reducer<typename P::D>;
     typename R::Item items[P::count];
-    const auto add = [&](const Tap& tap) HWY_ATTR {
-      unrolled<P::count>(
-          [&](int v) HWY_ATTR { items[v] = R::combine(items[v], R::load(row, pack[v], tap)); });
-    };
-    const Tap& first = Taps > 0 ? few_[0] : all_[0];
-    unrolled<P::count>([&](int v) HWY_ATTR { items[v] = R::load(row, pack[v], first); });
-    if constexpr (Taps > 0) {
-      unrolled<Taps - 1>([&](int tap) HWY_ATTR { add(few_[tap + 1]); });
-    } else {
-      for (const Tap& tap : all_.subspan(1)) add(tap);
-    }
-    unrolled<P::count>([&](int v) HWY_ATTR { R::store(row, pack[v], items[v]); });
+    this->template fold<R>(
+        items, [&](int v, const Tap& tap) HWY_ATTR { return R::load(row, pack[v], tap); });
+    unrolled<P::count>([&](int v)
+                           HWY_ATTR { R::store(row, pack[v], R::finish(row, pack[v], items[v])); });
   }
-
- private:
-  std::span<const Tap> all_;
-  Tap few_[std::max(Taps, 1)];
 };
 
 /// The scan of van Herk, Gil and Werman. Windows that share a pivot are a suffix of the items
@@ -161,6 +143,7 @@ Microkernel pick_fold(Reduction reduction, DType lane, const Instruction& instru
       case Reduction::mean:
         return instruction.second_input_repeats ? fold_for<MeanOverOne, Lane>(instruction)
                                                 : fold_for<MeanOverMany, Lane>(instruction);
+      case Reduction::scaled_sum: return fold_for<ScaledSum, Lane>(instruction);
       case Reduction::first_arg_max: return fold_for<FirstArgMax, Lane>(instruction);
       case Reduction::arg_max: return fold_for<ArgMax, Lane>(instruction);
       case Reduction::chosen_sum: return fold_for<ChosenSum, Lane>(instruction);

@@ -75,6 +75,7 @@ struct Instruction {
 enum class Reduction : std::uint8_t {
   sum,
   mean,           ///< a sum over the second input
+  scaled_sum,     ///< a sum times the one value of the second input
   max,            ///< NaN wins
   first_arg_max,  ///< a max that also gives ranks, from taps in falling rank
   arg_max,        ///< a max of values that have ranks already, in the second input
@@ -88,7 +89,16 @@ Microkernel fold_kernel(Reduction reduction, DType lane, const Instruction& inst
 /// Folds `windows` with three steps an item, however wide they are. For `sum`, `max` and `arg_max`.
 Microkernel scan_kernel(Reduction reduction, DType lane, const Instruction& instruction);
 
+/// A fold whose input rows are groups of `size` (2 to 4) neighbours, each of which makes one
+/// output. It takes neither float64 nor `arg_max`, and a mean's divisor must not vary along a row.
+Microkernel fold_groups_kernel(Reduction reduction, DType lane, std::int64_t size,
+                               const Instruction& instruction);
+/// The gradient of that, in float32: each sum goes to a group of outputs, in falling rank.
+Microkernel spread_groups_kernel(Reduction reduction, std::int64_t size,
+                                 const Instruction& instruction);
+
 enum class Move : std::uint8_t {
+  stream,        ///< copies past the caches
   fill,          ///< with `scalar`
   splat,         ///< one input over all of `length`
   deinterleave,  ///< deals the input out to the taps' offsets in the output

@@ -2,9 +2,11 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/pooling/cpu/micro/move.cc"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include <cstring>
 #include <limits>
 
 #include "core/simd/transpose-inl.h"
@@ -88,6 +90,25 @@ Microkernel phases_for(const Instruction& instruction) {
   }
 }
 
+/// Whole cache lines go straight to memory, without being read first.
+template <class Lane>
+void stream(const Instruction& instruction, const Pointers& pointers) {
+  const hn::ScalableTag<std::uint8_t> d;
+  constexpr std::uintptr_t line = 64;
+  const std::size_t bytes = static_cast<std::size_t>(instruction.length) * sizeof(Lane);
+  for_each_row(instruction, pointers, [&](const Pointers& row) HWY_ATTR {
+    const auto* const from = as<std::uint8_t>(row[input]);
+    auto* const to = as<std::uint8_t>(row[output]);
+    const std::size_t begin = std::min(-reinterpret_cast<std::uintptr_t>(to) % line, bytes);
+    const std::size_t end = bytes - (bytes - begin) % line;
+    std::memcpy(to, from, begin);
+    for (std::size_t i = begin; i < end; i += hn::Lanes(d))
+      hn::Stream(hn::LoadU(d, from + i), d, to + i);
+    std::memcpy(to + end, from + end, bytes - end);
+  });
+  hwy::FlushStream();
+}
+
 template <class Lane>
 void transpose(const Instruction& instruction, const Pointers& pointers) {
   const Loop& rows = instruction.loops[0];
@@ -102,6 +123,7 @@ Microkernel pick_move(Move move, DType lane, const Instruction& instruction) {
     if (move == Move::fill) return pack_for<Fill<Lane>, Lane, 2>(instruction.length);
     // Signs mean nothing to the rest.
     using Bits = std::conditional_t<sizeof(Lane) == 1, std::uint8_t, Lane>;
+    if (move == Move::stream) return stream<Bits>;
     if (move == Move::transpose) return transpose<Bits>;
     if (move == Move::deinterleave) return phases_for<Bits, Move::deinterleave>(instruction);
     if constexpr (std::is_floating_point_v<Lane>) {

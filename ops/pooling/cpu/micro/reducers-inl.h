@@ -1,5 +1,5 @@
-// Each Reduction, as how to load a tap, combine two items and store the result. `i` is a position
-// in the row.
+// Each Reduction, as how to load a tap, combine two items, and finish and store the result. `i` is
+// a position in the row.
 
 #if defined(TARN_POOLING_REDUCERS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef TARN_POOLING_REDUCERS_INL_H
@@ -11,6 +11,7 @@
 #include <hwy/highway.h>
 
 #include <limits>
+#include <span>
 
 #include "core/simd/convert-inl.h"
 #include "ops/pooling/cpu/micro/loops-inl.h"
@@ -49,6 +50,7 @@ struct Plain {
     hn::StoreU(item, D(), as<Lane>(row[output]) + i);
   }
   static HWY_INLINE Item shift_rank(Item item, double) { return item; }
+  static HWY_INLINE Item finish(const Pointers&, std::int64_t, Item item) { return item; }
 };
 
 template <class D>
@@ -57,13 +59,19 @@ struct Sum : Plain<D> {
   static HWY_INLINE hn::Vec<D> combine(hn::Vec<D> a, hn::Vec<D> b) { return a + b; }
 };
 
+template <class D>
+struct ScaledSum : Sum<D> {
+  static HWY_INLINE hn::Vec<D> finish(const Pointers& row, std::int64_t, hn::Vec<D> sum) {
+    return sum * hn::Set(D(), *as<hn::TFromD<D>>(row[second_input]));
+  }
+};
+
 /// Divides, because multiplying by a reciprocal would not always give the nearest value.
 template <class D, bool OneDivisor>
 struct Mean : Sum<D> {
-  static HWY_INLINE void store(const Pointers& row, std::int64_t i, hn::Vec<D> sum) {
+  static HWY_INLINE hn::Vec<D> finish(const Pointers& row, std::int64_t i, hn::Vec<D> sum) {
     const auto* const divisors = as<hn::TFromD<D>>(row[second_input]);
-    Sum<D>::store(row, i,
-                  sum / (OneDivisor ? hn::Set(D(), *divisors) : hn::LoadU(D(), divisors + i)));
+    return sum / (OneDivisor ? hn::Set(D(), *divisors) : hn::LoadU(D(), divisors + i));
   }
 };
 template <class D>
@@ -110,6 +118,8 @@ struct ArgMax {
     return {item.value, item.rank + hn::Set(D(), static_cast<Lane>(by))};
   }
 
+  static HWY_INLINE Item finish(const Pointers&, std::int64_t, Item item) { return item; }
+
   /// The higher rank settles a tie, so items may come in any order and the axes may too.
   static HWY_INLINE Item combine(Item a, Item b) {
     const auto a_holds = hn::Or(a.value >= b.value, hn::IsNaN(a.value));
@@ -149,6 +159,34 @@ struct ChosenSum : Sum<D> {
                                 gradient);
     }
   }
+};
+
+/// An instruction's taps. `Count` is their number, or 0 for any: a few are worth holding in
+/// registers.
+template <int Count>
+class TapList {
+ public:
+  explicit TapList(const Instruction& instruction) : all_(instruction.taps) {
+    unrolled<Count>([&](int tap) HWY_ATTR { few_[tap] = all_[tap]; });
+  }
+
+  /// Sets each `items[i]` to the combination of `load(i, tap)` over the taps.
+  template <class Reducer, int Items, class Load>
+  HWY_INLINE void fold(typename Reducer::Item (&items)[Items], const Load& load) const {
+    const auto add = [&](const Tap& tap) HWY_ATTR {
+      unrolled<Items>([&](int i) HWY_ATTR { items[i] = Reducer::combine(items[i], load(i, tap)); });
+    };
+    unrolled<Items>([&](int i) HWY_ATTR { items[i] = load(i, Count > 0 ? few_[0] : all_[0]); });
+    if constexpr (Count > 0) {
+      unrolled<Count - 1>([&](int tap) HWY_ATTR { add(few_[tap + 1]); });
+    } else {
+      for (const Tap& tap : all_.subspan(1)) add(tap);
+    }
+  }
+
+ private:
+  std::span<const Tap> all_;
+  Tap few_[std::max(Count, 1)];
 };
 
 }  // namespace tarn::pooling::cpu::HWY_NAMESPACE

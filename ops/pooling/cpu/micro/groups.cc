@@ -1,0 +1,138 @@
+// The microkernels for windows that tile a row with no gap or overlap, the commonest pooling of
+// all. They fold the other axes and the row in one pass.
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/pooling/cpu/micro/groups.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "core/simd/transpose-inl.h"
+#include "ops/pooling/cpu/micro/reducers-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tarn::pooling::cpu::HWY_NAMESPACE {
+namespace {
+
+/// Reorders `Size` consecutive vectors so that vector `i` holds element `i` of each group.
+template <int Size, class D>
+HWY_INLINE void ungroup(D d, hn::Vec<D> (&vectors)[Size]) {
+  hn::TFromD<D> staged[Size * lanes_of<D>];
+  unrolled<Size>([&](int v) HWY_ATTR { hn::StoreU(vectors[v], d, staged + v * lanes_of<D>); });
+  simd::HWY_NAMESPACE::load_interleaved<Size>(d, staged, vectors);
+}
+
+template <int Size, class D>
+HWY_INLINE void ungroup(D d, typename ArgMax<D>::Item (&items)[Size]) {
+  hn::Vec<D> values[Size];
+  hn::Vec<D> ranks[Size];
+  unrolled<Size>([&](int v) HWY_ATTR { values[v] = items[v].value, ranks[v] = items[v].rank; });
+  ungroup<Size>(d, values);
+  ungroup<Size>(d, ranks);
+  unrolled<Size>([&](int v) HWY_ATTR { items[v] = {values[v], ranks[v]}; });
+}
+
+/// Folds the taps, and then each group of `Size` neighbours into one output.
+template <template <class> class Reducer, int Size>
+struct FoldGroups : TapList<0> {
+  using TapList<0>::TapList;
+
+  template <class P>
+  HWY_INLINE void operator()(const Pointers& row, P pack) const {
+    using D = typename P::D;
+    using R = Reducer<D>;
+    typename R::Item items[Size];
+    fold<R>(items, [&](int v, const Tap& tap)
+                       HWY_ATTR { return R::load(row, pack[0] * Size + v * lanes_of<D>, tap); });
+    ungroup<Size>(D(), items);
+    unrolled<Size - 1>([&](int i) HWY_ATTR {
+      const auto next = R::shift_rank(items[i + 1], -1 - i);
+      if constexpr (std::is_same_v<R, FirstArgMax<D>>) {
+        items[0] = ArgMax<D>::combine(items[0], next);
+      } else {
+        items[0] = R::combine(items[0], next);
+      }
+    });
+    R::store(row, pack[0], R::finish(row, pack[0], items[0]));
+  }
+};
+
+/// Folds the taps for each of the `Size` neighbours that lie under one window.
+template <template <class> class Reducer, int Size>
+struct SpreadGroups : TapList<0> {
+  using TapList<0>::TapList;
+
+  template <class P>
+  HWY_INLINE void operator()(const Pointers& row, P pack) const {
+    using D = typename P::D;
+    using R = Reducer<D>;
+    // Only a choice tells the neighbours apart.
+    constexpr int distinct = std::is_same_v<R, ChosenSum<D>> ? Size : 1;
+    hn::Vec<D> sums[distinct];
+    fold<R>(sums, [&](int i, Tap tap) HWY_ATTR {
+      tap.integer_rank -= i;
+      return R::load(row, pack[0], tap);
+    });
+    hn::Vec<D> cells[Size];
+    unrolled<Size>([&](int i) HWY_ATTR { cells[i] = R::finish(row, pack[0], sums[i % distinct]); });
+    simd::HWY_NAMESPACE::store_interleaved<Size>(D(), cells,
+                                                 as<float>(row[output]) + pack[0] * Size);
+  }
+};
+
+template <template <template <class> class, int> class Routine, template <class> class Reducer,
+          class Lane = float>
+Microkernel groups_for(std::int64_t size, std::int64_t length) {
+  switch (size) {
+    case 2: return pack_for<Routine<Reducer, 2>, Lane, 1>(length);
+    case 3: return pack_for<Routine<Reducer, 3>, Lane, 1>(length);
+    default: return pack_for<Routine<Reducer, 4>, Lane, 1>(length);
+  }
+}
+
+template <template <template <class> class, int> class Routine>
+Microkernel sum_groups_for(Reduction reduction, std::int64_t size, std::int64_t length) {
+  switch (reduction) {
+    case Reduction::mean: return groups_for<Routine, MeanOverOne>(size, length);
+    case Reduction::scaled_sum: return groups_for<Routine, ScaledSum>(size, length);
+    default: return groups_for<Routine, Sum>(size, length);
+  }
+}
+
+Microkernel pick_fold_groups(Reduction reduction, DType lane, std::int64_t size,
+                             std::int64_t length) {
+  if (lane == DType::int8) return groups_for<FoldGroups, Max, std::int8_t>(size, length);
+  if (lane == DType::uint8) return groups_for<FoldGroups, Max, std::uint8_t>(size, length);
+  switch (reduction) {
+    case Reduction::max: return groups_for<FoldGroups, Max>(size, length);
+    case Reduction::first_arg_max: return groups_for<FoldGroups, FirstArgMax>(size, length);
+    default: return sum_groups_for<FoldGroups>(reduction, size, length);
+  }
+}
+
+Microkernel pick_spread_groups(Reduction reduction, std::int64_t size, std::int64_t length) {
+  if (reduction == Reduction::chosen_sum) return groups_for<SpreadGroups, ChosenSum>(size, length);
+  return sum_groups_for<SpreadGroups>(reduction, size, length);
+}
+
+}  // namespace
+}  // namespace tarn::pooling::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tarn::pooling::cpu {
+
+HWY_EXPORT(pick_fold_groups);
+HWY_EXPORT(pick_spread_groups);
+
+Microkernel fold_groups_kernel(Reduction reduction, DType lane, std::int64_t size,
+                               const Instruction& instruction) {
+  return HWY_DYNAMIC_DISPATCH(pick_fold_groups)(reduction, lane, size, instruction.length);
+}
+
+Microkernel spread_groups_kernel(Reduction reduction, std::int64_t size,
+                                 const Instruction& instruction) {
+  return HWY_DYNAMIC_DISPATCH(pick_spread_groups)(reduction, size, instruction.length);
+}
+
+}  // namespace tarn::pooling::cpu
+#endif
