@@ -51,6 +51,11 @@ struct BasicAxis {
   TARN_HOST_DEVICE Index kept() const { return max_of<Index>(in + min_of<Index>(pad_end, 0), 0); }
   TARN_HOST_DEVICE Index extent() const { return dilation * (kernel - 1) + 1; }
 
+  /// Whether there is one window, and it is the whole axis.
+  TARN_HOST_DEVICE bool is_global() const {
+    return out == 1 && kernel == in && dilation == 1 && pad_begin == 0 && pad_end >= 0;
+  }
+
   TARN_HOST_DEVICE Index origin(Index output) const {
     return adaptive ? output * in / out : output * stride - pad_begin;
   }

@@ -29,7 +29,7 @@ TEST(PoolingInference, KeepsNamesAndWorksOutWhatItCan) {
   EXPECT_EQ(pooled_shape({"batch", "c", "height", 9}, halve), "(batch, c, ?, 4)");
   EXPECT_EQ(pooled_shape({Dim(), 3, Dim(), "width"}, {.global = true}), "(?, 3, 1, 1)");
   EXPECT_EQ(pooled_shape({1, 3, "height", 4}, {.output_size = {5, 7}}), "(1, 3, 5, 7)");
-  EXPECT_EQ(pooled_shape(Shape::of_unknown_rank(), halve), "(...)");
+  EXPECT_EQ(pooled_shape(Shape::of_unknown_rank(), halve), "(?, ?, ?, ?)");
 }
 
 TEST(PoolingInference, TakesTheLayoutFromTheInputOrTheOptions) {

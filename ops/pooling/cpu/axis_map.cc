@@ -18,15 +18,14 @@ bool AxisMap::is_identity() const {
          axis_.pad_end >= 0 && (axis_.stride == 1 || axis_.out == 1);
 }
 
-bool AxisMap::is_global() const {
-  return axis_.out == 1 && axis_.kernel == axis_.in && axis_.dilation == 1 &&
-         axis_.pad_begin == 0 && axis_.pad_end >= 0;
-}
-
 std::int64_t AxisMap::overlap() const {
   if (axis_.adaptive) return ceil_div(axis_.out, std::max<std::int64_t>(axis_.in, 1)) + 1;
   const std::int64_t taps_apart = axis_.stride / std::gcd(axis_.stride, axis_.dilation);
   return std::min(ceil_div(axis_.kernel, taps_apart), axis_.out);
+}
+
+std::int64_t AxisMap::span() const {
+  return axis_.stride <= most_phases ? round_up(axis_.extent(), axis_.stride) : axis_.extent();
 }
 
 Segment AxisMap::segment(const Cells& target) const {
@@ -38,10 +37,9 @@ Segment AxisMap::segment(const Cells& target) const {
   }
   const std::int64_t begin = axis_.origin(target.begin);
   const std::int64_t last = target.end - 1;
-  // Whole strides, so that a row splits into phases of one length.
-  const std::int64_t end = axis_.adaptive
-                               ? axis_.origin(last) + axis_.window(last).taps()
-                               : axis_.origin(last) + round_up(axis_.extent(), axis_.stride);
+
+  const std::int64_t end =
+      axis_.adaptive ? axis_.origin(last) + axis_.window(last).taps() : axis_.origin(last) + span();
   const auto inside = [&](std::int64_t cell) {
     return std::clamp<std::int64_t>(cell, 0, axis_.kept());
   };
@@ -57,8 +55,7 @@ bool AxisMap::is_interior(const Cells& target) const {
                (target.end - 1 + axis_.pad_begin) / axis_.stride + 1};
     if (outputs.begin < 0 || outputs.end > axis_.out || target.end > axis_.kept()) return false;
   }
-  return axis_.origin(outputs.begin) >= 0 &&
-         axis_.origin(outputs.end - 1) + round_up(axis_.extent(), axis_.stride) <= axis_.kept();
+  return axis_.origin(outputs.begin) >= 0 && axis_.origin(outputs.end - 1) + span() <= axis_.kept();
 }
 
 Reach AxisMap::reach(const Segment& segment, std::int64_t index) const {

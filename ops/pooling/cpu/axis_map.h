@@ -12,6 +12,9 @@ namespace tarn::pooling::cpu {
 
 using Cells = Range<std::int64_t>;
 
+/// The widest stride that vectors can be split into phases by.
+inline constexpr std::int64_t most_phases = 4;
+
 enum class Direction : std::uint8_t { forward, backward };
 
 /// The source cells of one target cell: `count` of them from `first`, a `source_step` apart.
@@ -55,8 +58,7 @@ class AxisMap {
   std::int64_t grid_period() const { return is_forward() ? source_step_ : axis_.dilation; }
 
   bool is_identity() const;
-  /// Whether there is one window, and it is the whole axis.
-  bool is_global() const;
+
   /// About how many windows lie over an input cell.
   std::int64_t overlap() const;
   /// The most source cells that a target cell reads.
@@ -74,8 +76,10 @@ class AxisMap {
  private:
   bool is_forward() const { return direction_ == Direction::forward; }
 
+  /// A window's extent, in whole strides where that lets a row split into phases of one length.
+  std::int64_t span() const;
   /// Whether every target cell takes the one source cell, alike.
-  bool is_spread() const { return !is_forward() && !by_tap_ && is_global(); }
+  bool is_spread() const { return !is_forward() && !by_tap_ && axis_.is_global(); }
 
   Axis axis_;
   Direction direction_ = Direction::forward;

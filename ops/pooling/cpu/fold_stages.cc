@@ -20,7 +20,8 @@ std::vector<Tap> extended(const std::vector<Tap>& taps, const Reach& reach, cons
       const std::int64_t cell = i * map.source_step();
       result.emplace_back(tap.offset + cell * in.values.pitch(axis),
                           tap.second_offset + cell * in.ranks.pitch(axis),
-                          tap.integer_rank - (reach.first_tap + i * map.tap_step()) * rank_weight);
+                          static_cast<std::int64_t>(tap.rank) -
+                              (reach.first_tap + i * map.tap_step()) * rank_weight);
     }
   }
   return result;
@@ -75,7 +76,7 @@ void TileWriter::move(Move kind, const Extent& extent, const View& from, const V
 void TileWriter::copy(const Extent& extent, const View& from, const View& to) {
   if (Call* call = add_call(program_.calls, extent, {from, {}, to, {}})) {
     call->instruction.taps.resize(1);
-    call->instruction.run = fold_kernel(Reduction::max, type_of(from), call->instruction);
+    call->instruction.run = fold_kernel(Combiner::max, type_of(from), call->instruction);
   }
 }
 
@@ -89,25 +90,21 @@ void TileWriter::fold(const Block& in, const Block& out, std::vector<Tap> taps,
       whole.values.stride[width_axis] /= group_size;
     return fill_identity(program_.calls, whole);
   }
-  Reduction reduction = !divisors ? Reduction::sum
-                        : scales_ ? Reduction::scaled_sum
-                                  : Reduction::mean;
+  Combiner combiner = !divisors ? Combiner::sum : scales_ ? Combiner::scaled_sum : Combiner::mean;
   if (reads_choices()) {
-    if (in.ranks) reduction = Reduction::chosen_sum;
+    if (in.ranks) combiner = Combiner::chosen_sum;
   } else if (strategy_.is(PoolType::max)) {
-    reduction = in.ranks    ? Reduction::arg_max
-                : out.ranks ? Reduction::first_arg_max
-                            : Reduction::max;
+    combiner = in.ranks ? Combiner::arg_max : out.ranks ? Combiner::first_arg_max : Combiner::max;
   }
   Operands operands{in.values, divisors ? divisors : in.ranks, out.values, out.ranks};
   operands[spreads ? output : input].element *= group_size;
   if (Call* call = add_call(program_.calls, out.extent, operands)) {
     Instruction& instruction = call->instruction;
     instruction.taps = std::move(taps);
-    instruction.run = group_size == 1 ? fold_kernel(reduction, strategy_.lane, instruction)
+    instruction.run = group_size == 1 ? fold_kernel(combiner, strategy_.lane, instruction)
                       : spreads
-                          ? spread_groups_kernel(reduction, group_size, instruction)
-                          : fold_groups_kernel(reduction, strategy_.lane, group_size, instruction);
+                          ? spread_groups_kernel(combiner, group_size, instruction)
+                          : fold_groups_kernel(combiner, strategy_.lane, group_size, instruction);
   }
 }
 
@@ -152,9 +149,9 @@ void TileWriter::group(const AxisSet& axes, const Block& in, const Block& out,
 
 void TileWriter::scan(std::size_t axis, const Block& in, const Block& out) {
   const AxisMap& map = strategy_.maps[axis];
-  const Reduction reduction = !strategy_.is(PoolType::max) ? Reduction::sum
-                              : in.ranks                   ? Reduction::arg_max
-                                                           : Reduction::max;
+  const Combiner combiner = !strategy_.is(PoolType::max) ? Combiner::sum
+                            : in.ranks                   ? Combiner::arg_max
+                                                         : Combiner::max;
   // With a dilation, each grid of source cells is scanned on its own.
   const std::int64_t step = map.source_step();
   const std::int64_t grids = map.grid_period();
@@ -179,7 +176,7 @@ void TileWriter::scan(std::size_t axis, const Block& in, const Block& out) {
       call->instruction.taps = {{from.values.pitch(axis), 0, -strategy_.rank_weights[axis]},
                                 {to.values.pitch(axis), to.ranks.pitch(axis), 0}};
       call->instruction.windows = std::move(windows);
-      call->instruction.run = scan_kernel(reduction, strategy_.lane, call->instruction);
+      call->instruction.run = scan_kernel(combiner, strategy_.lane, call->instruction);
     }
   }
 }

@@ -3,26 +3,16 @@
 // The steps that cannot be done a vector at a time, because each element has its own address or its
 // own case.
 
-#include <functional>
-
 #include "ops/pooling/cpu/pass.h"
 
 namespace tarn::pooling::cpu {
 
-using Interlude = std::function<void(const PausedTile&)>;
-
 /// Turns ranks into the int64 indices of `max`.
 Interlude index_writer(const Strategy& strategy);
 /// Adds each output's gradient to the cell that its maximum came from.
-Interlude gradient_scatterer(const Strategy& strategy);
+Interlude gradient_scatterer(const Strategy& strategy, const Program& program);
 /// Redoes the results of Lp that left the lanes' range, scaling each window by its largest value.
 Interlude lp_rescuer(const Strategy& strategy);
-
-inline Interlude make_interlude(const Strategy& strategy) {
-  if (strategy.is(PoolType::lp)) return lp_rescuer(strategy);
-  if (strategy.has(Stage::Kind::scatter)) return gradient_scatterer(strategy);
-  return strategy.task.writes_indices ? index_writer(strategy) : Interlude();
-}
 
 /// Calls `visit(index)` for every index of an extent, in row-major order.
 template <class Visit>

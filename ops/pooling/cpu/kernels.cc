@@ -1,12 +1,15 @@
 #include "ops/pooling/cpu/kernels.h"
 
+#include <limits>
 #include <memory>
 #include <utility>
 
 #include "core/fail.h"
 #include "ops/layout/cpu/tails.h"
 #include "ops/pooling/cpu/pass.h"
+#include "ops/pooling/global.h"
 #include "ops/pooling/plan.h"
+#include "ops/reduce/cpu/kernels.h"
 #include "tarn/core/backend.h"
 
 namespace tarn::pooling::cpu {
@@ -18,22 +21,27 @@ std::byte* input_bytes(const KernelCall& call, std::size_t index) {
                                     : nullptr;
 }
 
-/// A kernel that runs a pass on `tensors(call)`, and then zeroes the tails of its first output.
+/// Follows a kernel by zeroing the tails of its first output.
+Kernel zeroing_tails(Kernel kernel, const Task& task, const KernelSpec& spec) {
+  if (!task.geometry.has_tail() || task.request == Request::null) return kernel;
+  TensorType type = spec.outputs[0];
+  type.layout = layout_of(spec.options<PoolOptions>().layout, Shape(type.shape, type.layout));
+  kernel.run = [run = std::move(kernel.run),
+                zero_tails = layout::cpu::tail_zeroer(type, spec.threads)](const KernelCall& call) {
+    run(call);
+    zero_tails(call.outputs[0]);
+  };
+  return kernel;
+}
+
+/// A kernel that runs a pass on `tensors(call)`.
 template <class FindTensors>
 Kernel kernel_of(const Task& task, const KernelSpec& spec, FindTensors tensors) {
   const auto pass = std::make_shared<const Pass>(task, spec.threads);
-  Kernel kernel{[pass, tensors](const KernelCall& call) { pass->run(tensors(call), call.scratch); },
-                pass->name(), pass->scratch_bytes(), pass->held_bytes()};
-  if (task.geometry.has_tail() && task.request != Request::null) {
-    TensorType type = spec.outputs[0];
-    type.layout = layout_of(spec.options<PoolOptions>().layout, Shape(type.shape, type.layout));
-    kernel.run = [run = std::move(kernel.run), zero_tails = layout::cpu::tail_zeroer(
-                                                   type, spec.threads)](const KernelCall& call) {
-      run(call);
-      zero_tails(call.outputs[0]);
-    };
-  }
-  return kernel;
+  return zeroing_tails(
+      {[pass, tensors](const KernelCall& call) { pass->run(tensors(call), call.scratch); },
+       pass->name(), pass->scratch_bytes(), pass->held_bytes()},
+      task, spec);
 }
 
 Task task_of(const KernelSpec& spec, Direction direction) {
@@ -42,8 +50,8 @@ Task task_of(const KernelSpec& spec, Direction direction) {
 }
 
 void require_recordable(const Geometry& geometry) {
-  if (geometry.choice_bytes() > 4) {
-    fail("indices and gradients of max take windows of fewer than 2^31 taps, not {}",
+  if (geometry.window_taps() > std::int64_t{1} << std::numeric_limits<double>::digits) {
+    fail("indices and gradients of max take windows of at most 2^53 taps, not {}",
          geometry.window_taps());
   }
 }
@@ -93,6 +101,10 @@ Kernel prepare_forward(const KernelSpec& spec) {
     task.writes_indices = spec.requests[indices_output] == Request::write;
     task.writes_workspace = spec.requests[workspace_output] == Request::write;
     if (task.records_choices()) require_recordable(task.geometry);
+  }
+  if (const auto plan = as_reduction(task.geometry, task.request);
+      plan && !task.records_choices()) {
+    return zeroing_tails(reduce::cpu::prepare(*plan, spec.threads), task, spec);
   }
   return kernel_of(task, spec, [records = task.records_choices()](const KernelCall& call) {
     Tensors tensors;

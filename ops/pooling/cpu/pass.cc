@@ -23,7 +23,14 @@ Extent digits(std::int64_t number, const std::array<AxisCut, tile_rank>& cuts, B
 }  // namespace
 
 Pass::Pass(const Task& task, int threads)
-    : strategy_(task), cuts_(cut_into_tiles(strategy_)), interlude_(make_interlude(strategy_)) {
+    : strategy_(task),
+      threads_(threads_for(
+          (task.geometry.input_size() + task.geometry.output_size()) * std::int64_t{sizeof(float)},
+          threads)),
+      cuts_(cut_into_tiles(strategy_, threads_)) {
+  const Interlude common = strategy_.is(PoolType::lp) ? lp_rescuer(strategy_)
+                           : task.writes_indices      ? index_writer(strategy_)
+                                                      : Interlude();
   std::int64_t kinds = 1;
   for (const AxisCut& cut : cuts_) {
     tile_count_ *= cut.count();
@@ -38,6 +45,9 @@ Pass::Pass(const Task& task, int threads)
           strategy_.maps[axis].segment(cuts_[axis].target(cuts_[axis].example(kind[axis])));
     }
     programs_.push_back(write_program(strategy_, tile));
+    interludes_.push_back(strategy_.has(Stage::Kind::scatter)
+                              ? gradient_scatterer(strategy_, programs_.back())
+                              : common);
     values_bytes_ = std::max(values_bytes_, programs_.back().scratch_bytes);
   }
   worker_bytes_ = task.records_choices() ? 2 * values_bytes_ : values_bytes_;
@@ -45,9 +55,7 @@ Pass::Pass(const Task& task, int threads)
   std::ranges::transform(
       std::array{Memory::source, Memory::beside_source, Memory::target, Memory::beside_target},
       tensor_views_.begin(), [&](Memory memory) { return tensor_view(strategy_, memory); });
-  const Geometry& geometry = task.geometry;
-  const std::int64_t elements = geometry.input_size() + geometry.output_size();
-  if (tile_count_ > 1) threads_ = threads_for(elements * std::int64_t{sizeof(float)}, threads);
+  if (tile_count_ == 1) threads_ = 1;
 }
 
 std::size_t Pass::held_bytes() const {
@@ -98,7 +106,8 @@ void Pass::run_tiles(std::int64_t begin, std::int64_t end, const Tensors& tensor
     }
     const std::span calls(program.calls);
     run_calls(calls.first(program.interlude_at), bases);
-    if (interlude_) interlude_({strategy_, program, tile, bases, tensors});
+    if (const Interlude& interlude = interludes_[static_cast<std::size_t>(kind)])
+      interlude({strategy_, program, tile, bases, tensors});
     run_calls(calls.subspan(program.interlude_at), bases);
 
     for (first_moved = inner_axis;

@@ -24,6 +24,8 @@ struct PausedTile {
   const Tensors& tensors;
 };
 
+using Interlude = std::function<void(const PausedTile&)>;
+
 /// One direction of a pooling, prepared: its tiles, and a program for each kind of tile.
 class Pass {
  public:
@@ -40,15 +42,16 @@ class Pass {
                  std::byte* scratch) const;
 
   Strategy strategy_;
+  int threads_;
   std::array<AxisCut, tile_rank> cuts_;
   std::int64_t tile_count_ = 1;
   /// For every combination of the axes' kinds, in row-major order.
   std::vector<Program> programs_;
-  /// The step that works element by element, if there is one.
-  std::function<void(const PausedTile&)> interlude_;
+  /// One for each program. Most are empty.
+  std::vector<Interlude> interludes_;
   /// Source, beside the source, target and beside the target.
   std::array<View, 4> tensor_views_;
-  int threads_ = 1;
+
   std::int64_t values_bytes_ = 0;
   std::int64_t worker_bytes_ = 0;
 };

@@ -8,9 +8,6 @@ namespace {
 
 using Kind = Stage::Kind;
 
-/// The widest stride that vectors can be split into phases by.
-constexpr std::int64_t most_phases = 4;
-
 std::int64_t knob(const char* name, std::int64_t fallback) {
   const char* text = std::getenv(name);
   return text ? std::atoll(text) : fallback;
@@ -20,8 +17,7 @@ AxisSet only(std::size_t axis) { return AxisSet().set(axis); }
 
 /// Changes neither the order of the elements, nor the numbering of taps and indices.
 Geometry simplified(Geometry geometry, Direction direction) {
-  const auto is_global = [&](const Axis& axis) { return AxisMap(axis, direction).is_global(); };
-  const auto is_absent = [&](const Axis& axis) { return axis.in == 1 && is_global(axis); };
+  const auto is_absent = [&](const Axis& axis) { return axis.in == 1 && axis.is_global(); };
   // Rows are long where the width is the last axis that matters.
   for (std::size_t i = 1; i < 3; ++i) {
     if (is_absent(geometry.axes[i]))
@@ -30,7 +26,7 @@ Geometry simplified(Geometry geometry, Direction direction) {
   // Going forward, a large plane keeps its rows, so that they fold without a transpose.
   constexpr std::int64_t small_plane = 256;
   const std::int64_t cells = geometry.input_cells();
-  if (std::ranges::all_of(geometry.axes, is_global) && !geometry.column_major_indices &&
+  if (std::ranges::all_of(geometry.axes, &Axis::is_global) && !geometry.column_major_indices &&
       (direction == Direction::backward || cells <= small_plane)) {
     geometry.axes[0] = geometry.axes[1] = {};
     geometry.axes[2] = {.in = cells, .kernel = cells, .stride = cells};
@@ -89,7 +85,7 @@ Kind method_for(const Strategy& strategy, std::size_t axis) {
   if (axis != width_axis || strategy.task.geometry.inner > 1) {
     return strategy.scans(axis) ? Kind::scan : Kind::fold;
   }
-  if (!strategy.is_forward() && strategy.maps[axis].is_global()) return Kind::splat;
+  if (!strategy.is_forward() && strategy.maps[axis].axis().is_global()) return Kind::splat;
   if (can_group(strategy)) return Kind::group;
   return can_shift(strategy) ? Kind::shift : Kind::transpose;
 }
@@ -116,7 +112,7 @@ Cost cost_of(const Strategy& strategy, const AxisSet& axes) {
 
 /// One fold over both loads more taps, but spares a trip through the scratch.
 bool are_better_together(const Strategy& strategy, const AxisSet& first, const AxisSet& second) {
-  constexpr double trip = 3;
+  const double trip = knob("TRIP", 3);
   constexpr double most_taps = 64;
   const Cost a = cost_of(strategy, first);
   const Cost b = cost_of(strategy, second);
@@ -156,20 +152,18 @@ void add_separable_stages(Strategy& strategy) {
 Stage stage_for_max_gradient(const Strategy& strategy) {
   const Geometry& geometry = strategy.task.geometry;
   const AxisSet all = only(depth_axis) | only(height_axis) | only(width_axis);
-  const std::int64_t most_taps = knob("GATHER", 16);
   const bool is_regular = std::ranges::none_of(
       geometry.axes, [](const Axis& axis) { return axis.adaptive || axis.stride > most_phases; });
-  if (!is_regular ||
-      (geometry.window_taps() > most_taps &&
-       !(geometry.window_taps() <= 64 &&
-         strategy.maps[1].overlap() * strategy.maps[2].overlap() * strategy.maps[3].overlap() ==
-             1 &&
-         knob("NOV", 0))))
-    return {Kind::scatter, all};
-  if (geometry.inner > 1) return {Kind::fold, all};
-  if (can_group(strategy)) return {Kind::group, all};
-  if (knob("BS", 0) && geometry.axes[2].stride > 1) return {Kind::scatter, all};
-  return {can_shift(strategy) ? Kind::shift : Kind::scatter, all};
+  const auto has_at_most = [&](std::int64_t taps) {
+    return is_regular && geometry.window_taps() <= taps;
+  };
+  if (geometry.inner > 1)
+    return {has_at_most(geometry.inner < 8 ? 4 : 32) ? Kind::fold : Kind::scatter, all};
+  if (has_at_most(32) && can_group(strategy)) return {Kind::group, all};
+  // With a stride, the phases of a short row do not fill their vectors.
+  const bool fills_vectors = geometry.axes[2].stride == 1 || geometry.axes[2].out >= 24;
+  return {has_at_most(9) && fills_vectors && can_shift(strategy) ? Kind::shift : Kind::scatter,
+          all};
 }
 
 bool can_divide(const Strategy& strategy, const Stage& stage) {
@@ -197,10 +191,10 @@ bool divides_last(const Strategy& strategy) {
 /// A target that cannot stay in the last cache is better written without being read into it.
 bool streams(const Strategy& strategy) {
   const Geometry& geometry = strategy.task.geometry;
+  constexpr std::int64_t larger_than_cache = std::int64_t{40} << 20;
   const std::int64_t elements =
       strategy.is_forward() ? geometry.output_size() : geometry.input_size();
-  return elements * static_cast<std::int64_t>(size_of(geometry.dtype)) >= knob("STREAM", 24)
-                                                                              << 20 &&
+  return elements * static_cast<std::int64_t>(size_of(geometry.dtype)) >= larger_than_cache &&
          !strategy.has(Kind::scatter);
 }
 

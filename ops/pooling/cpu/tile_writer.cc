@@ -18,7 +18,8 @@ DType choice_type(const Geometry& geometry) {
   switch (geometry.choice_bytes()) {
     case 1: return DType::uint8;
     case 2: return DType::uint16;
-    default: return DType::int32;
+    case 4: return DType::int32;
+    default: return DType::int64;
   }
 }
 

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 
 namespace tarn::pooling::cpu {
 namespace {
 
 using Kind = Stage::Kind;
+
+/// A cache line of float32, and the widest vector.
+constexpr std::int64_t channel_multiple = 16;
 
 std::int64_t knob(const char* name, std::int64_t fallback) {
   const char* text = std::getenv(name);
@@ -32,7 +36,7 @@ std::int64_t footprint(const Strategy& strategy, std::size_t axis, std::int64_t 
 /// for that to be a small part, unless the first stage folds the axis straight from the tensor.
 std::int64_t shortest_segment(const Strategy& strategy, std::size_t axis) {
   const AxisMap& map = strategy.maps[axis];
-  if (strategy.has(Kind::scatter)) return map.target_size();
+
   const Stage& first = strategy.stages.front();
   const bool is_free = (first.kind == Kind::fold || first.kind == Kind::group) && first.axes[axis];
   const Axis& windows = map.axis();
@@ -40,7 +44,7 @@ std::int64_t shortest_segment(const Strategy& strategy, std::size_t axis) {
   const std::int64_t cells =
       knob("HALO", 4) * std::min(shared, map.source_size() + map.target_size());
   std::int64_t length = strategy.is_forward() ? ceil_div(cells, windows.stride) : cells;
-  if (axis == width_axis) {
+  if (axis == width_axis && windows.stride <= 64) {
     // Short rows would spend their time starting and stopping.
     constexpr std::int64_t shortest_row = 256;
     constexpr std::int64_t fewest_pixels = 8;
@@ -51,26 +55,80 @@ std::int64_t shortest_segment(const Strategy& strategy, std::size_t axis) {
 }
 
 Extent shortest_segments(const Strategy& strategy) {
-  Extent lengths{1, 1, 1, 1, 1};
+  Extent lengths{1, 1, 1, 1, std::min<std::int64_t>(64, strategy.task.geometry.inner)};
   for (std::size_t axis = depth_axis; axis <= width_axis; ++axis) {
     lengths[axis] = shortest_segment(strategy, axis);
   }
-  lengths[inner_axis] = std::min<std::int64_t>(knob("CHAN", 64), strategy.task.geometry.inner);
-  if (strategy.has(Kind::transpose) || strategy.has(Kind::scatter)) {
-    // These work across rows, or across planes, so they need several.
-    const std::int64_t wanted = strategy.has(Kind::transpose)       ? 16
-                                : strategy.task.geometry.inner == 1 ? 8
-                                                                    : 1;
-    std::int64_t rows = 1;
-    for (const std::size_t axis : {height_axis, depth_axis, outer_axis}) {
-      if (strategy.has(Kind::scatter) && axis != outer_axis) continue;
-      const AxisMap& map = strategy.maps[axis];
-      const std::int64_t spread =
-          strategy.is_forward() ? 1 : ceil_div(map.target_size(), map.source_size());
-      lengths[axis] = std::clamp(ceil_div(wanted, rows) * spread, lengths[axis], map.target_size());
-      rows *= ceil_div(lengths[axis], spread);
-    }
+  if (!strategy.has(Kind::transpose)) return lengths;
+  // Its vectors run across rows, so a tile needs several.
+  constexpr std::int64_t wanted_rows = 16;
+  std::int64_t rows = 1;
+  for (const std::size_t axis : {height_axis, depth_axis, outer_axis}) {
+    const AxisMap& map = strategy.maps[axis];
+    const std::int64_t spread =
+        strategy.is_forward() ? 1 : ceil_div(map.target_size(), map.source_size());
+    lengths[axis] =
+        std::clamp(ceil_div(wanted_rows, rows) * spread, lengths[axis], map.target_size());
+    rows *= ceil_div(lengths[axis], spread);
   }
+  return lengths;
+}
+
+Extent whole_target(const Strategy& strategy) {
+  Extent lengths;
+  std::ranges::transform(strategy.maps, lengths.begin(), &AxisMap::target_size);
+  return lengths;
+}
+
+/// In elements: what all stages go over, and what may spill from the first cache into the second.
+std::int64_t tile_room(const Strategy& strategy) {
+  return (knob("TILE", 64) << 10) / static_cast<std::int64_t>(size_of(strategy.lane));
+}
+
+/// Takes the longest segments along an axis that let the tile fit, and evens them out.
+void shrink(const Strategy& strategy, Extent& lengths, std::size_t axis, std::int64_t shortest,
+            std::int64_t room) {
+  for (std::size_t other = 0; other < tile_rank; ++other) {
+    if (other != axis) room /= footprint(strategy, other, lengths[other]);
+  }
+  if (footprint(strategy, axis, lengths[axis]) <= room) return;
+  std::int64_t fits = std::min(shortest, lengths[axis]);
+  for (std::int64_t too_long = lengths[axis]; too_long - fits > 1;) {
+    const std::int64_t middle = fits + (too_long - fits) / 2;
+    (footprint(strategy, axis, middle) <= room ? fits : too_long) = middle;
+  }
+  const std::int64_t size = strategy.maps[axis].target_size();
+  const std::int64_t multiple =
+      axis == inner_axis ? channel_multiple : strategy.maps[axis].period();
+  lengths[axis] = std::min(round_up(ceil_div(size, ceil_div(size, fits)), multiple), size);
+}
+
+Extent tile_lengths(const Strategy& strategy) {
+  const std::int64_t room = tile_room(strategy);
+  const Extent shortest = shortest_segments(strategy);
+  Extent lengths = whole_target(strategy);
+  for (std::size_t axis = 0; axis < inner_axis; ++axis)
+    shrink(strategy, lengths, axis, shortest[axis], room);
+  // Cutting the channels makes the tensor's rows short, so it is for tiles that are far too large.
+  shrink(strategy, lengths, inner_axis, shortest[inner_axis], knob("L2", 3) * room);
+  shrink(strategy, lengths, inner_axis, channel_multiple, 5 * room);
+  return lengths;
+}
+
+/// A scatter takes whole planes. It cuts the channels only to give each thread some, or to keep a
+/// plane in the scratch small.
+Extent scatter_lengths(const Strategy& strategy, int threads) {
+  const Geometry& geometry = strategy.task.geometry;
+  Extent lengths = whole_target(strategy);
+  const std::int64_t few_planes = geometry.inner < 8 && geometry.outer >= 4 * threads ? 4 : 1;
+  shrink(strategy, lengths, outer_axis, few_planes, tile_room(strategy));
+  if (lengths[outer_axis] > few_planes) lengths[outer_axis] -= lengths[outer_axis] % few_planes;
+  const std::int64_t parts =
+      geometry.outer < 4 * threads ? threads / std::gcd<std::int64_t>(geometry.outer, threads) : 1;
+  lengths[inner_axis] =
+      std::min(round_up(ceil_div(geometry.inner, parts), channel_multiple), geometry.inner);
+  if (strategy.has(Kind::narrow))
+    shrink(strategy, lengths, inner_axis, channel_multiple, 4 * tile_room(strategy));
   return lengths;
 }
 
@@ -86,40 +144,9 @@ AxisCut::AxisCut(const AxisMap& map, std::int64_t length)
   while (alike_.begin < alike_.end && !is_alike(alike_.end - 1)) --alike_.end;
 }
 
-std::array<AxisCut, tile_rank> cut_into_tiles(const Strategy& strategy) {
-  const auto lane_bytes = static_cast<std::int64_t>(size_of(strategy.lane));
-  const std::int64_t budget = (knob("TILE", 64) << 10) / lane_bytes;
-  const std::int64_t outer_cache = (knob("L2", 128) << 10) / lane_bytes;
-
-  Extent lengths;
-  std::ranges::transform(strategy.maps, lengths.begin(), &AxisMap::target_size);
-  // Takes the longest segments that let the tile fit, and evens them out.
-  const auto shrink = [&](std::size_t axis, std::int64_t shortest, std::int64_t room) {
-    for (std::size_t other = 0; other < tile_rank; ++other) {
-      if (other != axis) room /= footprint(strategy, other, lengths[other]);
-    }
-    if (footprint(strategy, axis, lengths[axis]) <= room) return;
-    std::int64_t fits = std::min(shortest, lengths[axis]);
-    for (std::int64_t too_long = lengths[axis]; too_long - fits > 1;) {
-      const std::int64_t middle = fits + (too_long - fits) / 2;
-      (footprint(strategy, axis, middle) <= room ? fits : too_long) = middle;
-    }
-    const std::int64_t size = strategy.maps[axis].target_size();
-    const std::int64_t multiple = axis == inner_axis ? 16 : strategy.maps[axis].period();
-    lengths[axis] = std::min(round_up(ceil_div(size, ceil_div(size, fits)), multiple), size);
-  };
-
-  const Extent shortest = shortest_segments(strategy);
-  if (std::ranges::any_of(strategy.maps, [](const AxisMap& map) { return map.overlap() > 1; }) &&
-      lengths[inner_axis] > knob("CAP", 100000))
-    lengths[inner_axis] = round_up<std::int64_t>(
-        ceil_div(lengths[inner_axis], ceil_div(lengths[inner_axis], knob("CAP", 100000))), 16);
-  for (std::size_t axis = 0; axis < inner_axis; ++axis) shrink(axis, shortest[axis], budget);
-  // Cutting the channels makes the tensor's rows short, so it is left for tiles that are far too
-  // large.
-  shrink(inner_axis, shortest[inner_axis], outer_cache);
-  shrink(inner_axis, 16, 2 * outer_cache);
-
+std::array<AxisCut, tile_rank> cut_into_tiles(const Strategy& strategy, int threads) {
+  const Extent lengths =
+      strategy.has(Kind::scatter) ? scatter_lengths(strategy, threads) : tile_lengths(strategy);
   std::array<AxisCut, tile_rank> cuts;
   for (std::size_t axis = 0; axis < tile_rank; ++axis)
     cuts[axis] = {strategy.maps[axis], lengths[axis]};

@@ -26,6 +26,18 @@ struct Convert {
   }
 };
 
+struct NarrowHugeRanks {
+  explicit NarrowHugeRanks(const Instruction&) {}
+
+  template <class P>
+  HWY_INLINE void operator()(const Pointers& row, P pack) const {
+    const hn::RebindToSigned<typename P::D> d;
+    const auto ranks =
+        hn::ZeroIfNegative(hn::LoadU(typename P::D(), as<double>(row[input]) + pack[0]));
+    hn::StoreU(hn::ConvertTo(d, ranks), d, as<std::int64_t>(row[output]) + pack[0]);
+  }
+};
+
 template <class Lane, class Element>
 HWY_FLATTEN void narrow_and_add(const Instruction& instruction, const Pointers& pointers) {
   const hn::ScalableTag<Lane> d;
@@ -51,7 +63,8 @@ Microkernel pick_conversion(Conversion conversion, DType lane, DType element,
                             const Instruction& instruction) {
   const std::int64_t length = instruction.length;
   if (element == DType::float64) return conversion_for<double, double>(conversion, length);
-  // int32 and uint16 hold only ranks.
+  // int64, int32 and uint16 hold only ranks.
+  if (element == DType::int64) return pack_for<NarrowHugeRanks, double, 1>(length);
   if (element == DType::int32) return pack_for<Convert<double, std::int32_t>, double, 1>(length);
   return visit_floating_lane(lane, [&]<class Lane>(std::type_identity<Lane>) {
     switch (element) {

@@ -58,7 +58,7 @@ class Scan {
   template <class P>
   HWY_INLINE void add_item(typename R<P>::Item* items, const Pointers& row, P pack,
                            std::int64_t item, std::int64_t pivot) const {
-    const Tap tap(item * item_.offset, 0, (item - pivot) * item_.integer_rank);
+    const Tap tap(item * item_.offset, 0, (item - pivot) * rank_step_);
     unrolled<P::count>(
         [&](int v) HWY_ATTR { items[v] = R<P>::combine(items[v], R<P>::load(row, pack[v], tap)); });
   }
@@ -111,6 +111,7 @@ class Scan {
   std::int64_t count_;
   Tap item_;
   Tap result_;
+  std::int64_t rank_step_ = static_cast<std::int64_t>(item_.rank);
 };
 
 /// Doubles are rare, so they get fewer variants.
@@ -132,36 +133,36 @@ Microkernel fold_for(const Instruction& instruction) {
   return pack_for<Fold<Reducer, 0>, Lane, widest_pack<Lane>>(instruction.length);
 }
 
-Microkernel pick_fold(Reduction reduction, DType lane, const Instruction& instruction) {
-  if (reduction == Reduction::max) {
+Microkernel pick_fold(Combiner combiner, DType lane, const Instruction& instruction) {
+  if (combiner == Combiner::max) {
     return visit_lane(lane, [&]<class Lane>(std::type_identity<Lane>) {
       return fold_for<Max, Lane>(instruction);
     });
   }
   return visit_floating_lane(lane, [&]<class Lane>(std::type_identity<Lane>) {
-    switch (reduction) {
-      case Reduction::mean:
+    switch (combiner) {
+      case Combiner::mean:
         return instruction.second_input_repeats ? fold_for<MeanOverOne, Lane>(instruction)
                                                 : fold_for<MeanOverMany, Lane>(instruction);
-      case Reduction::scaled_sum: return fold_for<ScaledSum, Lane>(instruction);
-      case Reduction::first_arg_max: return fold_for<FirstArgMax, Lane>(instruction);
-      case Reduction::arg_max: return fold_for<ArgMax, Lane>(instruction);
-      case Reduction::chosen_sum: return fold_for<ChosenSum, Lane>(instruction);
+      case Combiner::scaled_sum: return fold_for<ScaledSum, Lane>(instruction);
+      case Combiner::first_arg_max: return fold_for<FirstArgMax, Lane>(instruction);
+      case Combiner::arg_max: return fold_for<ArgMax, Lane>(instruction);
+      case Combiner::chosen_sum: return fold_for<ChosenSum, Lane>(instruction);
       default: return fold_for<Sum, Lane>(instruction);
     }
   });
 }
 
-Microkernel pick_scan(Reduction reduction, DType lane, const Instruction& instruction) {
+Microkernel pick_scan(Combiner combiner, DType lane, const Instruction& instruction) {
   const std::int64_t length = instruction.length;
-  if (reduction == Reduction::max) {
+  if (combiner == Combiner::max) {
     return visit_lane(lane, [&]<class Lane>(std::type_identity<Lane>) {
       return pack_for<Scan<Max>, Lane, widest_pack<Lane>>(length);
     });
   }
   return visit_floating_lane(lane, [&]<class Lane>(std::type_identity<Lane>) {
-    return reduction == Reduction::sum ? pack_for<Scan<Sum>, Lane, widest_pack<Lane>>(length)
-                                       : pack_for<Scan<ArgMax>, Lane, 2>(length);
+    return combiner == Combiner::sum ? pack_for<Scan<Sum>, Lane, widest_pack<Lane>>(length)
+                                     : pack_for<Scan<ArgMax>, Lane, 2>(length);
   });
 }
 
@@ -178,12 +179,12 @@ HWY_EXPORT(pick_fold);
 HWY_EXPORT(pick_scan);
 HWY_EXPORT(this_target);
 
-Microkernel fold_kernel(Reduction reduction, DType lane, const Instruction& instruction) {
-  return HWY_DYNAMIC_DISPATCH(pick_fold)(reduction, lane, instruction);
+Microkernel fold_kernel(Combiner combiner, DType lane, const Instruction& instruction) {
+  return HWY_DYNAMIC_DISPATCH(pick_fold)(combiner, lane, instruction);
 }
 
-Microkernel scan_kernel(Reduction reduction, DType lane, const Instruction& instruction) {
-  return HWY_DYNAMIC_DISPATCH(pick_scan)(reduction, lane, instruction);
+Microkernel scan_kernel(Combiner combiner, DType lane, const Instruction& instruction) {
+  return HWY_DYNAMIC_DISPATCH(pick_scan)(combiner, lane, instruction);
 }
 
 std::string microkernel_target() { return HWY_DYNAMIC_DISPATCH(this_target)(); }

@@ -90,28 +90,28 @@ Microkernel groups_for(std::int64_t size, std::int64_t length) {
 }
 
 template <template <template <class> class, int> class Routine>
-Microkernel sum_groups_for(Reduction reduction, std::int64_t size, std::int64_t length) {
-  switch (reduction) {
-    case Reduction::mean: return groups_for<Routine, MeanOverOne>(size, length);
-    case Reduction::scaled_sum: return groups_for<Routine, ScaledSum>(size, length);
+Microkernel sum_groups_for(Combiner combiner, std::int64_t size, std::int64_t length) {
+  switch (combiner) {
+    case Combiner::mean: return groups_for<Routine, MeanOverOne>(size, length);
+    case Combiner::scaled_sum: return groups_for<Routine, ScaledSum>(size, length);
     default: return groups_for<Routine, Sum>(size, length);
   }
 }
 
-Microkernel pick_fold_groups(Reduction reduction, DType lane, std::int64_t size,
+Microkernel pick_fold_groups(Combiner combiner, DType lane, std::int64_t size,
                              std::int64_t length) {
   if (lane == DType::int8) return groups_for<FoldGroups, Max, std::int8_t>(size, length);
   if (lane == DType::uint8) return groups_for<FoldGroups, Max, std::uint8_t>(size, length);
-  switch (reduction) {
-    case Reduction::max: return groups_for<FoldGroups, Max>(size, length);
-    case Reduction::first_arg_max: return groups_for<FoldGroups, FirstArgMax>(size, length);
-    default: return sum_groups_for<FoldGroups>(reduction, size, length);
+  switch (combiner) {
+    case Combiner::max: return groups_for<FoldGroups, Max>(size, length);
+    case Combiner::first_arg_max: return groups_for<FoldGroups, FirstArgMax>(size, length);
+    default: return sum_groups_for<FoldGroups>(combiner, size, length);
   }
 }
 
-Microkernel pick_spread_groups(Reduction reduction, std::int64_t size, std::int64_t length) {
-  if (reduction == Reduction::chosen_sum) return groups_for<SpreadGroups, ChosenSum>(size, length);
-  return sum_groups_for<SpreadGroups>(reduction, size, length);
+Microkernel pick_spread_groups(Combiner combiner, std::int64_t size, std::int64_t length) {
+  if (combiner == Combiner::chosen_sum) return groups_for<SpreadGroups, ChosenSum>(size, length);
+  return sum_groups_for<SpreadGroups>(combiner, size, length);
 }
 
 }  // namespace
@@ -124,14 +124,14 @@ namespace tarn::pooling::cpu {
 HWY_EXPORT(pick_fold_groups);
 HWY_EXPORT(pick_spread_groups);
 
-Microkernel fold_groups_kernel(Reduction reduction, DType lane, std::int64_t size,
+Microkernel fold_groups_kernel(Combiner combiner, DType lane, std::int64_t size,
                                const Instruction& instruction) {
-  return HWY_DYNAMIC_DISPATCH(pick_fold_groups)(reduction, lane, size, instruction.length);
+  return HWY_DYNAMIC_DISPATCH(pick_fold_groups)(combiner, lane, size, instruction.length);
 }
 
-Microkernel spread_groups_kernel(Reduction reduction, std::int64_t size,
+Microkernel spread_groups_kernel(Combiner combiner, std::int64_t size,
                                  const Instruction& instruction) {
-  return HWY_DYNAMIC_DISPATCH(pick_spread_groups)(reduction, size, instruction.length);
+  return HWY_DYNAMIC_DISPATCH(pick_spread_groups)(combiner, size, instruction.length);
 }
 
 }  // namespace tarn::pooling::cpu

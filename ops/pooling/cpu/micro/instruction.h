@@ -72,7 +72,7 @@ struct Instruction {
   double scalar = 0;
 };
 
-enum class Reduction : std::uint8_t {
+enum class Combiner : std::uint8_t {
   sum,
   mean,           ///< a sum over the second input
   scaled_sum,     ///< a sum times the one value of the second input
@@ -85,16 +85,16 @@ enum class Reduction : std::uint8_t {
 // `lane` is float32 or float64, or int8 or uint8 for `max` and for what only moves data.
 
 /// Each output is the reduction of its taps, of which there is at least one.
-Microkernel fold_kernel(Reduction reduction, DType lane, const Instruction& instruction);
+Microkernel fold_kernel(Combiner combiner, DType lane, const Instruction& instruction);
 /// Folds `windows` with three steps an item, however wide they are. For `sum`, `max` and `arg_max`.
-Microkernel scan_kernel(Reduction reduction, DType lane, const Instruction& instruction);
+Microkernel scan_kernel(Combiner combiner, DType lane, const Instruction& instruction);
 
 /// A fold whose input rows are groups of `size` (2 to 4) neighbours, each of which makes one
 /// output. It takes neither float64 nor `arg_max`, and a mean's divisor must not vary along a row.
-Microkernel fold_groups_kernel(Reduction reduction, DType lane, std::int64_t size,
+Microkernel fold_groups_kernel(Combiner combiner, DType lane, std::int64_t size,
                                const Instruction& instruction);
 /// The gradient of that, in float32: each sum goes to a group of outputs, in falling rank.
-Microkernel spread_groups_kernel(Reduction reduction, std::int64_t size,
+Microkernel spread_groups_kernel(Combiner combiner, std::int64_t size,
                                  const Instruction& instruction);
 
 enum class Move : std::uint8_t {

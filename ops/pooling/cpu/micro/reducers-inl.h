@@ -1,4 +1,4 @@
-// Each Reduction, as how to load a tap, combine two items, and finish and store the result. `i` is
+// Each Combiner, as how to load a tap, combine two items, and finish and store the result. `i` is
 // a position in the row.
 
 #if defined(TARN_POOLING_REDUCERS_INL_H) == defined(HWY_TARGET_TOGGLE)

@@ -1,0 +1,137 @@
+// The gradient of max for wide or uneven windows: each output adds to the one cell that it chose.
+
+#include <algorithm>
+#include <vector>
+
+#include "ops/pooling/cpu/interludes.h"
+#include "ops/pooling/cpu/tap_offsets.h"
+
+namespace tarn::pooling::cpu {
+namespace {
+
+/// A tile has whole planes. Its outputs are taken a *line* at a time: a contiguous run, for which a
+/// table gives each window's origin.
+template <class Lane, class Rank>
+class Scatter {
+ public:
+  Scatter(const Strategy& strategy, const Program& program)
+      : in_(program.interlude_input),
+        out_(program.interlude_output.values),
+        offsets_(strategy.task.geometry,
+                 {out_.pitch(depth_axis), out_.pitch(height_axis), out_.pitch(width_axis)}),
+        plane_size_(static_cast<std::uint64_t>(out_.pitch(outer_axis))),
+        // Overlapping neighbours often chose the same cell, and each would wait for the last one's
+        // sum.
+        has_chains_(in_.extent[inner_axis] < 8 && strategy.maps[width_axis].overlap() > 1) {
+    choose_lines(strategy);
+  }
+
+  void operator()(const PausedTile& paused) const {
+    constexpr int planes_at_once = 4;
+    std::int64_t plane = 0;
+    for (; has_chains_ && plane + planes_at_once <= in_.extent[outer_axis];
+         plane += planes_at_once) {
+      scatter_planes<planes_at_once>(paused, plane);
+    }
+    for (; plane < in_.extent[outer_axis]; ++plane) scatter_planes<1>(paused, plane);
+  }
+
+ private:
+  std::int64_t origin(const Tile& tile, const Extent& index) const {
+    std::int64_t sum = index[inner_axis];
+    for (std::size_t axis = depth_axis; axis <= width_axis; ++axis) {
+      sum += offsets_.origin(axis - depth_axis, tile[axis].source.begin + index[axis]);
+    }
+    return sum;
+  }
+
+  void choose_lines(const Strategy& strategy) {
+    constexpr std::int64_t longest_line = 1024;
+    const auto continues = [&](std::size_t axis, std::int64_t length) {
+      return in_.values.pitch(axis) == length && in_.ranks.pitch(axis) == length;
+    };
+    while (axis_ > depth_axis && step_length_ * in_.extent[axis_] <= longest_line &&
+           continues(axis_ - 1, step_length_ * in_.extent[axis_])) {
+      step_length_ *= in_.extent[axis_--];
+    }
+    steps_ = std::clamp<std::int64_t>(longest_line / step_length_, 1, in_.extent[axis_]);
+    // Adaptive origins do not repeat from one part of an axis to the next.
+    if (strategy.maps[axis_].axis().adaptive && steps_ < in_.extent[axis_]) steps_ = 1;
+
+    Extent line = in_.extent;
+    std::fill_n(line.begin(), axis_, 1);
+    line[axis_] = steps_;
+    const Tile start{};
+    for_each_index(line, [&](const Extent& index) {
+      origins_.push_back(origin(start, index) - origin(start, {}));
+    });
+  }
+
+  template <int Planes>
+  void scatter_planes(const PausedTile& paused, std::int64_t plane) const {
+    Lane* const sums = &element_at<Lane>(out_, paused.bases, {plane, 0, 0, 0, 0});
+    Extent lines = in_.extent;
+    lines[outer_axis] = 1;
+    lines[axis_] = ceil_div(lines[axis_], steps_);
+    std::fill(lines.begin() + static_cast<std::ptrdiff_t>(axis_) + 1, lines.end(), 1);
+    for_each_index(lines, [&](Extent index) {
+      index[outer_axis] = plane;
+      index[axis_] *= steps_;
+      scatter_line<Planes>(&element_at<Lane>(in_.values, paused.bases, index),
+                           &element_at<Rank>(in_.ranks, paused.bases, index), sums,
+                           origin(paused.tile, index),
+                           std::min(steps_, in_.extent[axis_] - index[axis_]) * step_length_);
+    });
+  }
+
+  template <int Planes>
+  [[gnu::noinline]] void scatter_line(const Lane* gradients, const Rank* ranks, Lane* sums,
+                                      std::int64_t start, std::int64_t length) const {
+    const std::int64_t gradient_plane = in_.values.pitch(outer_axis);
+    const std::int64_t rank_plane = in_.ranks.pitch(outer_axis);
+    const std::uint64_t plane_size = plane_size_;
+    for (std::int64_t i = 0; i < length; ++i) {
+      const std::int64_t window = start + origins_.data()[i];
+#pragma GCC unroll 4
+      for (int plane = 0; plane < Planes; ++plane) {
+        const auto cell =
+            static_cast<std::uint64_t>(window + offsets_(ranks[plane * rank_plane + i]));
+        // Leaves out empty windows, and keeps a workspace that holds nonsense from doing harm.
+        if (cell < plane_size) [[likely]] {
+          sums[plane * plane_size + cell] += gradients[plane * gradient_plane + i];
+        }
+      }
+    }
+  }
+
+  Block in_;
+  View out_;
+  TapOffsets offsets_;
+  std::uint64_t plane_size_;
+  bool has_chains_;
+  /// A line is `steps_` steps along `axis_`, of `step_length_` outputs each.
+  std::size_t axis_ = inner_axis;
+  std::int64_t steps_ = 1;
+  std::int64_t step_length_ = 1;
+  std::vector<std::int64_t> origins_;
+};
+
+template <class Lane>
+Interlude scatterer_in(const Strategy& strategy, const Program& program) {
+  switch (strategy.task.geometry.choice_bytes()) {
+    case 1: return Scatter<Lane, std::uint8_t>(strategy, program);
+    case 2: return Scatter<Lane, std::uint16_t>(strategy, program);
+    case 4: return Scatter<Lane, std::int32_t>(strategy, program);
+    default: return Scatter<Lane, std::int64_t>(strategy, program);
+  }
+}
+
+}  // namespace
+
+Interlude gradient_scatterer(const Strategy& strategy, const Program& program) {
+  if (std::ranges::count(program.interlude_input.extent, 0) > 0) return {};
+  return strategy.lane == DType::float64 ? scatterer_in<double>(strategy, program)
+                                         : scatterer_in<float>(strategy, program);
+}
+
+}  // namespace tarn::pooling::cpu
