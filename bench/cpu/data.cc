@@ -40,22 +40,6 @@ const Tensor& pattern_of(DType dtype) {
   return pattern;
 }
 
-/// The lanes of the last block that lie past the channel count must be zero.
-void clear_tail(const Tensor& tensor) {
-  const auto block = static_cast<std::size_t>(tensor.layout().block_of('C'));
-  const std::size_t used = static_cast<std::size_t>(tensor.type().logical_shape()[1]) % block;
-  if (used == 0) return;
-  const std::size_t lane = size_of(tensor.dtype());
-  const std::size_t image = tensor.bytes() / static_cast<std::size_t>(tensor.shape()[0]);
-  const std::size_t one_block = image / static_cast<std::size_t>(tensor.shape()[1]);
-  auto* const bytes = static_cast<std::byte*>(tensor.raw_data());
-  for (std::size_t end = image; end <= tensor.bytes(); end += image) {
-    for (std::size_t cell = end - one_block; cell < end; cell += block * lane) {
-      std::memset(bytes + cell + used * lane, 0, (block - used) * lane);
-    }
-  }
-}
-
 /// Wide enough for the peers, which sum in one long chain or in the narrow type itself.
 float relative_tolerance(DType dtype) {
   if (dtype == DType::bfloat16) return 4e-2F;
@@ -87,6 +71,22 @@ bool all_close(std::span<const T> a, const T* b) {
 
 }  // namespace
 
+void clear_tail(const Tensor& tensor) {
+  if (!tensor.layout().is_blocked()) return;
+  const auto block = static_cast<std::size_t>(tensor.layout().block_of('C'));
+  const std::size_t used = static_cast<std::size_t>(tensor.type().logical_shape()[1]) % block;
+  if (used == 0) return;
+  const std::size_t lane = size_of(tensor.dtype());
+  const std::size_t image = tensor.bytes() / static_cast<std::size_t>(tensor.shape()[0]);
+  const std::size_t one_block = image / static_cast<std::size_t>(tensor.shape()[1]);
+  auto* const bytes = static_cast<std::byte*>(tensor.raw_data());
+  for (std::size_t end = image; end <= tensor.bytes(); end += image) {
+    for (std::size_t cell = end - one_block; cell < end; cell += block * lane) {
+      std::memset(bytes + cell + used * lane, 0, (block - used) * lane);
+    }
+  }
+}
+
 Tensor random_tensor(const TensorType& type, std::size_t series) {
   const Tensor& pattern = pattern_of(type.dtype);
   Tensor tensor = Tensor::empty(type);
@@ -97,7 +97,7 @@ Tensor random_tensor(const TensorType& type, std::size_t series) {
                 static_cast<const std::byte*>(pattern.raw_data()) + from, bytes);
     done += bytes;
   }
-  if (type.layout.is_blocked()) clear_tail(tensor);
+  clear_tail(tensor);
   return tensor;
 }
 

@@ -6,6 +6,9 @@
 
 namespace tarn::bench {
 
+/// Zeroes the lanes of a blocked tensor that lie past its channel count.
+void clear_tail(const Tensor& tensor);
+
 /// Random values, at the speed of a copy. Tensors of different `series` differ.
 Tensor random_tensor(const TensorType& type, std::size_t series);
 

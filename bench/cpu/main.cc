@@ -10,7 +10,7 @@
 #include <fstream>
 #include <random>
 
-#include "bench/cpu/onednn.h"
+#include "bench/cpu/onednn_peer.h"
 #include "bench/cpu/python_peer.h"
 #include "bench/cpu/report.h"
 #include "bench/cpu/suites.h"

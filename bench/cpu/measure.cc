@@ -76,6 +76,8 @@ void find_best_peer(const Team& peers, const std::vector<Tensor>& ours, Measurem
   for (const auto& [peer, seconds] : peers.fastest_first()) {
     const PeerTime time{peer.library, peer.configuration, seconds};
     const std::vector<Tensor> theirs = peer.results();
+    // A peer that knows nothing of blocks may leave anything there.
+    std::ranges::for_each(theirs, clear_tail);
     if (std::equal(theirs.begin(), theirs.end(), ours.begin(), agree)) {
       measurement.best_peer = time;
       return;

@@ -13,7 +13,7 @@ from tarn_bench.task import Array, Broadcast, Configuration, Pooling, Reduce, Ta
 NAME = "ONNX Runtime"
 VERSION = ort.__version__
 
-OPSET = 21
+OPSET = 22
 IR_VERSION = 10
 POOLINGS = {"max": "MaxPool", "avg": "AveragePool", "sum": "AveragePool", "lp": "LpPool"}
 

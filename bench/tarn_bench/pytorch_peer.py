@@ -110,6 +110,9 @@ def prepare(task: Task, inputs: list[Array]) -> dict[str, Configuration]:
         calls = all_calls(task, tensors)
         for call in calls.values():
             call()
-    except NotImplementedError:  # for this element type
+    except RuntimeError:
+        # Some of its kernels refuse some of the narrow types.
+        if task.dtype == "float32":
+            raise
         return {}
     return {name: Configuration(call, to_arrays) for name, call in calls.items()}
