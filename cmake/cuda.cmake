@@ -37,7 +37,8 @@ list(APPEND tarn_nvcc_flags -Xptxas=--warn-on-spills)
 if(TARN_WERROR)
   list(APPEND tarn_nvcc_flags -Xptxas=--warning-as-error)
 endif()
-target_compile_options(tarn_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${tarn_nvcc_flags}>")
+target_compile_options(tarn_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${tarn_nvcc_flags}>"
+  $<$<COMPILE_LANGUAGE:CXX>:-Wno-unknown-pragmas>)
 
 if(NOT TARN_CUDNN_INCLUDE_DIR OR NOT TARN_CUDNN_LIBRARY)
   message(FATAL_ERROR "The CUDA back end needs cuDNN. Add its folder to CMAKE_PREFIX_PATH, "
