@@ -65,6 +65,23 @@ Symbol with_names(const Symbol& value, const std::string& node_name, const std::
   return own.named(name);
 }
 
+/// For example " [group = 1, strides = (2, 2)]", or nothing. Operators have their own names
+/// for attributes, so their messages also get the file's.
+std::string list_attributes(const OnnxAttributes& attributes) {
+  std::vector<std::string> parts;
+  for (const auto& [name, attribute] : attributes) {
+    const auto* const list = std::get_if<std::vector<std::int64_t>>(&attribute);
+    if (list != nullptr && list->size() <= max_rank) {
+      parts.push_back(fmt::format("{} = {}", name, Dims(*list)));
+    } else if (const auto* const integer = std::get_if<std::int64_t>(&attribute)) {
+      parts.push_back(fmt::format("{} = {}", name, *integer));
+    } else if (const auto* const number = std::get_if<double>(&attribute)) {
+      parts.push_back(fmt::format("{} = {:g}", name, *number));
+    }
+  }
+  return parts.empty() ? "" : fmt::format(" [{}]", fmt::join(parts, ", "));
+}
+
 std::vector<Symbol> apply_row(const OnnxRow& row, const Operation& operation,
                               std::vector<Symbol> inputs) {
   OnnxNode node(std::move(inputs), operation.attributes, operation.opset,
@@ -100,7 +117,8 @@ OnnxImport::OnnxImport(const OnnxDocument& document, const OnnxTable& table)
         if (!operation->outputs[i].empty()) define(operation->outputs[i], outputs[i]);
       }
     };
-    with_context([&] { return operation->label(); }, add_outputs);
+    with_context([&] { return operation->label() + list_attributes(operation->attributes); },
+                 add_outputs);
   }
   if (document.outputs.empty()) fail("the graph has no outputs");
   for (const std::string& name : document.outputs) {

@@ -74,7 +74,7 @@ TEST(OnnxPooling, NamesBadAttributes) {
     return loading(12, "y = MaxPool<kernel_shape = [2], " + more + ">(x)");
   };
   EXPECT_THAT(loading(12, "y = MaxPool(x)"), FailsWith("kernel_shape is missing"));
-  EXPECT_THAT(max_pool("strides = [0]"), FailsWith("MaxPool", "stride (0)"));
+  EXPECT_THAT(max_pool("strides = [0]"), FailsWith("MaxPool", "strides = (0)", "below 1"));
   EXPECT_THAT(max_pool("strides = 2"), FailsWith("strides", "a list of integers"));
   EXPECT_THAT(max_pool("pads = [1]"), FailsWith("pads (1)"));
   EXPECT_THAT(max_pool("pads = [0, -1]"), FailsWith("pads (0, -1)"));
