@@ -16,6 +16,9 @@ using namespace tarn;
 namespace {
 
 constexpr int side = 28;
+// Three pictures fit 80 columns, and a character is twice as tall as wide.
+constexpr int columns = 26;
+constexpr int rows = columns / 2;
 constexpr std::array garments{"T-shirt", "Trouser", "Pullover", "Dress", "Coat",
                               "Sandal",  "Shirt",   "Sneaker",  "Bag",   "Ankle boot"};
 
@@ -28,25 +31,24 @@ Model make_model() {
   return Model({image}, {pooled, gradient});
 }
 
-/// Draws magnitudes in shades. A character is twice as tall as wide, so pooling resizes the
-/// picture.
+/// Draws the magnitudes of one picture in shades. Pooling also does the resizing.
 std::vector<std::string> draw(const Tensor& pictures, int index) {
   constexpr std::array shades{" ", "░", "▒", "▓", "█"};
-  const Tensor small = adaptive_pool(abs(pictures), PoolType::avg, {side / 2, side});
+  const Tensor small = adaptive_pool(abs(pictures), PoolType::avg, {rows, columns});
   const Tensor scaled = small / maximum(global_pool(small, PoolType::max), 1e-6);
-  const float* pixel = scaled.data<float>() + index * side / 2 * side;
-  std::vector<std::string> lines(side / 2);
+  const float* pixel = scaled.data<float>() + index * rows * columns;
+  std::vector<std::string> lines(rows);
   for (std::string& line : lines) {
-    for (int column = 0; column < side; ++column) line += shades.at(std::lround(*pixel++ * 4));
+    for (int column = 0; column < columns; ++column) line += shades.at(std::lround(*pixel++ * 4));
   }
   return lines;
 }
 
 void show(const char* name, const std::array<Tensor, 3>& panels, int index) {
-  std::cout << std::left << std::setw(side + 1) << name << std::setw(side + 1)
-            << "forward: its pooled outline" << "backward: the gradient\n";
+  std::cout << std::left << std::setw(columns + 1) << name << std::setw(columns + 1)
+            << "forward: pooled outline" << "backward: gradient\n";
   const std::array drawn{draw(panels[0], index), draw(panels[1], index), draw(panels[2], index)};
-  for (int line = 0; line < side / 2; ++line) {
+  for (int line = 0; line < rows; ++line) {
     std::cout << drawn[0][line] << ' ' << drawn[1][line] << ' ' << drawn[2][line] << '\n';
   }
   std::cout << '\n';
