@@ -9,6 +9,8 @@ void register_kernels(Registry& registry) {
   register_elementwise(registry);
   register_conv(registry);
   register_layout(registry);
+  register_reduce(registry);
+  register_softmax(registry);
   register_unpooling(registry);
   gpu::register_pooling(registry);
 

@@ -13,6 +13,8 @@ void register_kernels(Registry& registry);
 void register_elementwise(Registry& registry);
 void register_conv(Registry& registry);
 void register_layout(Registry& registry);
+void register_reduce(Registry& registry);
+void register_softmax(Registry& registry);
 void register_unpooling(Registry& registry);
 void register_pooling(Registry& registry);
 

@@ -1,0 +1,161 @@
+#pragma once
+
+// The reductions, for one thread. Each lifts elements of type `Value` to a `State`, combines two
+// states in either order, and finishes a state as a value.
+
+#include <cuda_runtime.h>
+
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+#include "ops/elementwise/scalar.h"
+#include "ops/reduce/cuda/pass.h"
+
+namespace tarn::reduce::gpu {
+
+template <class T>
+__device__ bool is_not_a_number(T value) {
+  return value != value;
+}
+
+/// Unsigned, for integers, so that they wrap around.
+template <class T>
+using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
+
+/// Sums, products and extremes. The fast ones have their own kernel, in which `Known` says how they
+/// combine. The others share one, and read that from the pass.
+template <class T, Reduction... Known>
+class Simple {
+ public:
+  using Value = T;
+  using State = T;
+  static constexpr bool needs_positions = false;
+
+  __device__ explicit Simple(const Pass& pass) : reduction_(pass.reduction) {
+    memcpy(&identity_, &pass.empty_result, sizeof identity_);
+  }
+
+  __device__ State identity() const { return identity_; }
+
+  /// All of a thread's elements at once, so that it decides once.
+  template <int Count>
+  __device__ void map(Value (&values)[Count]) const {
+    if (is(Reduction::max) || is(Reduction::min)) return;
+    const auto each = [&](const auto& function) {
+#pragma unroll
+      for (int i = 0; i < Count; ++i) values[i] = function(values[i]);
+    };
+    if (reduction_ == Reduction::l1) {
+      if constexpr (std::is_signed_v<T>) {
+        each([](T value) { return value < 0 ? T(0 - Wrapping<T>(value)) : value; });
+      }
+    } else if (reduction_ == Reduction::sum_square) {
+      each([](T value) { return T(Wrapping<T>(value) * Wrapping<T>(value)); });
+    } else if (reduction_ == Reduction::nansum || reduction_ == Reduction::nanprod) {
+      each([&](T value) { return is_not_a_number(value) ? identity_ : value; });
+    }
+  }
+
+  __device__ State lift(Value value, std::int64_t) const { return value; }
+
+  __device__ State combine(State a, State b) const {
+    if (is(Reduction::max)) return elementwise::scalar::maximum(a, b);
+    if (is(Reduction::min)) return elementwise::scalar::minimum(a, b);
+    if (is(Reduction::prod) || is(Reduction::nanprod)) return T(Wrapping<T>(a) * Wrapping<T>(b));
+    return T(Wrapping<T>(a) + Wrapping<T>(b));
+  }
+
+  __device__ Value finish(State state) const { return state; }
+
+ private:
+  __device__ bool is(Reduction reduction) const {
+    return sizeof...(Known) == 0 ? reduction_ == reduction : ((Known == reduction) || ...);
+  }
+
+  Reduction reduction_;
+  T identity_;
+};
+
+/// What the reducers below have in common.
+template <class T>
+struct Unmapped {
+  using Value = T;
+  static constexpr bool needs_positions = false;
+
+  template <int Count>
+  __device__ void map(Value (&)[Count]) const {}
+};
+
+/// The square of a float is far inside a double's range. Doubles are kept as norms instead.
+template <class T>
+struct EuclideanNorm : Unmapped<T> {
+  using State = double;
+  static constexpr bool squares = std::is_same_v<T, float>;
+
+  __device__ explicit EuclideanNorm(const Pass&) {}
+  __device__ State identity() const { return 0; }
+  __device__ State lift(double value, std::int64_t) const {
+    return squares ? value * value : std::abs(value);
+  }
+  __device__ State combine(State a, State b) const {
+    return squares || is_not_a_number(a + b) ? a + b : std::hypot(a, b);
+  }
+  __device__ T finish(State state) const {
+    return static_cast<T>(squares ? std::sqrt(state) : state);
+  }
+};
+
+template <class T>
+struct LogSumExp : Unmapped<T> {
+  /// Stands for `exp(most) * total`.
+  struct State {
+    T most;
+    T total;
+  };
+
+  __device__ explicit LogSumExp(const Pass&) {}
+  __device__ State identity() const { return {-std::numeric_limits<T>::infinity(), 0}; }
+  __device__ State lift(T value, std::int64_t) const { return {value, 1}; }
+  __device__ State combine(State a, State b) const {
+    const State high = a.most < b.most ? b : a;
+    const State low = a.most < b.most ? a : b;
+    const T ratio = low.most == high.most ? 1 : std::exp(low.most - high.most);
+    return {high.most, high.total + low.total * ratio};
+  }
+  __device__ T finish(State state) const { return state.most + std::log(state.total); }
+};
+
+template <class T>
+class Extreme : public Unmapped<T> {
+ public:
+  struct State {
+    T value;
+    /// Negative for no element.
+    std::int64_t place;
+  };
+  static constexpr bool needs_positions = true;
+
+  __device__ explicit Extreme(const Pass& pass)
+      : least_(pass.reduction == Reduction::argmin), last_(pass.select_last_index) {}
+  __device__ State identity() const { return {0, -1}; }
+  __device__ State lift(T value, std::int64_t place) const { return {value, place}; }
+  __device__ State combine(State a, State b) const {
+    if (a.place < 0 || b.place < 0) return a.place < 0 ? b : a;
+    if (beats(a.value, b.value)) return a;
+    if (beats(b.value, a.value)) return b;
+    return (a.place > b.place) == last_ ? a : b;
+  }
+  __device__ T finish(State state) const { return state.value; }
+
+ private:
+  __device__ bool beats(T a, T b) const {
+    return (least_ ? a < b : a > b) || (is_not_a_number(a) && !is_not_a_number(b));
+  }
+
+  bool least_;
+  bool last_;
+};
+
+}  // namespace tarn::reduce::gpu
