@@ -260,9 +260,7 @@ TEST_P(PoolingKnown, HugeWindowsCostNoMoreThanTheirCellsInTheInput) {
   const auto along_the_row = [&](const PoolOptions& options) {
     return OnePlane({1, 4, 2}, options, device());
   };
-  along_the_row({.kernel = {huge}, .pad_end = {huge - 1}}).expect({4, 4, 2});
-  // The most taps for which `max` has a gradient.
-  along_the_row({.kernel = {INT32_MAX}, .pad_end = {INT32_MAX - 1}}).expect({4, 4, 2}, {0, 2, 1});
+  along_the_row({.kernel = {huge}, .pad_end = {huge - 1}}).expect({4, 4, 2}, {0, 2, 1});
   along_the_row({.type = sum, .kernel = {huge}, .pad_begin = {huge - 1}})
       .expect({1, 5, 7}, {3, 2, 1});
   along_the_row({.type = sum, .kernel = {2}, .dilation = {huge}, .pad_begin = {huge}})
@@ -273,20 +271,19 @@ TEST_P(PoolingKnown, HugeWindowsCostNoMoreThanTheirCellsInTheInput) {
 
 TEST_P(PoolingKnown, TensorsPast2To31Elements) {
   if (is_stand_in(device())) GTEST_SKIP() << "too large for the stand-in";
-  // Only the first two cells of each plane are left after cropping, so the test is quick.
-  constexpr std::int64_t images = 66;
-  constexpr std::int64_t image_size = 1 << 25;
-  for (const std::int64_t channels : {1, 2}) {
-    const std::int64_t width = image_size / channels;
-    const TensorType type{{images, width, channels}, DType::uint8, "NWC"};
+  constexpr std::int64_t stride = 1 << 25;
+  for (const auto& [layout, channels] : {std::pair{"NCW", 1}, {"NCW", 65}, {"NWC", 65}}) {
+    const std::int64_t steps = 65 / channels;
+    const TensorType type{Layout(layout).memory_shape({1, channels, steps * stride + 2}),
+                          DType::uint8, layout};
     // Pages that are never written take no memory.
     const std::shared_ptr<void> memory(std::calloc(type.bytes(), 1), std::free);
     const Tensor x = Tensor::view(memory.get(), type);
-    x.data<std::uint8_t>()[x.size() - image_size + 2 * channels - 1] = 7;
+    x.data<std::uint8_t>()[x.size() - 1] = 7;
     const auto [y, indices] =
-        max_pool_with_indices(x.to(device()), {.kernel = {2}, .pad_end = {2 - width}});
-    EXPECT_EQ(y.to_doubles().back(), 7);
-    EXPECT_EQ(indices.to_doubles().back(), x.size() - width + 1);
+        max_pool_with_indices(x.to(device()), {.kernel = {2}, .stride = {stride}});
+    EXPECT_EQ(y.to_doubles().back(), 7) << layout;
+    EXPECT_EQ(indices.to_doubles().back(), x.size() - 1) << layout;
   }
 }
 

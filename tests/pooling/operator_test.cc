@@ -147,6 +147,8 @@ TEST(PoolingErrors, AGradientOfTheWrongShape) {
   const Symbol y = pool(x, {.kernel = {2}});
   EXPECT_THAT([&] { pool_backward(x, x, y, {.kernel = {2}}); },
               FailsWith("PoolingBackward", "(1, 2, 7)", "(1, 2, 8)"));
+  const Symbol dy = input("dy", y.shape().with_layout("NWC"));
+  EXPECT_THAT([&] { pool_backward(dy, x, y, {.kernel = {2}}); }, FailsWith("NCW", "NWC"));
 }
 
 TEST(PoolingLayouts, FollowTheInputIntoAnyThatKeepsTheSpatialAxesTogether) {
@@ -164,6 +166,18 @@ TEST(PoolingLayouts, FollowTheInputIntoAnyThatKeepsTheSpatialAxesTogether) {
   const Symbol dx = call_op("MaxPoolingBackward", y.node().attributes, y, x, y.sibling(2));
   const Layout last = "NHWC";
   EXPECT_THAT(choice_for(dx, last).value().inputs, ElementsAre(last, last, Layout()));
+}
+
+TARN_SUITE_ON_EVERY_TARGET(PoolingRequests);
+
+TEST_P(PoolingRequests, CannotAddToIndices) {
+  const std::array x{Tensor::zeros({1, 1, 2}, DType::float32, device())};
+  const std::array outputs{Tensor(), Tensor::zeros({1, 1, 1}, DType::int64, device())};
+  const auto add_to_indices = [&] {
+    run_op_into(default_registry().at("Pooling"), PoolOptions{.global = true}, x, outputs,
+                std::array{Request::null, Request::add});
+  };
+  EXPECT_THAT(add_to_indices, FailsWith("cannot add", "indices"));
 }
 
 TARN_SUITE_ON_EVERY_TARGET(PoolingGradient);
@@ -238,6 +252,7 @@ TEST(PoolingPlan, RefusesWrongCalls) {
               FailsWith("x must be", "(1, 2, 8)", "(1, 2, 4)"));
   EXPECT_THAT([&] { plan_for(max).forward(x, indices); }, FailsWith("y must be", "int64"));
   EXPECT_THAT([&] { plan_for(max).forward(x, y, indices); }, FailsWith("workspace must be"));
+  EXPECT_THAT([&] { plan_for(max).forward(x.with_layout("NWC"), y); }, FailsWith("NCW", "NWC"));
   EXPECT_THAT([&] { plan_for(max).forward(x, inside_x); }, FailsWith("overlaps"));
   EXPECT_THAT([&] { plan_for(avg).forward_with_indices(x, y, indices); }, FailsWith("only max"));
   EXPECT_THAT([&] { plan_for(max).backward(y, x); }, FailsWith("needs x and y", "workspace"));
