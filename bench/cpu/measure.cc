@@ -105,6 +105,8 @@ Measurement measure(const std::string& suite, const Problem& problem, std::span<
   }
 
   Measurement measurement{suite, problem, tarn.seconds(), floor.seconds()};
+  for (const Tensor& read : run.reads) measurement.bytes += read.bytes();
+  for (const TensorType& written : run.writes) measurement.bytes += written.bytes();
   if (problem.baseline) measurement.baseline = baseline.seconds();
   find_best_peer(others, run.contender.results(), measurement);
   return measurement;

@@ -27,6 +27,8 @@ struct Measurement {
   Problem problem;
   double tarn = 0;
   double floor = 0;
+  /// What the floor reads and writes.
+  std::size_t bytes = 0;
   std::optional<double> baseline{};
   /// The fastest peer whose result agrees with Tarn's.
   std::optional<PeerTime> best_peer{};

@@ -129,6 +129,7 @@ nlohmann::json json_of(const Measurement& m) {
   nlohmann::json json = column_key(m);
   json["name"] = m.problem.name;
   json["problem"] = describe(m.problem.task.operation);
+  json["bytes"] = m.bytes;
   json["tarn_us"] = m.tarn * microseconds;
   json["floor_us"] = m.floor * microseconds;
   json["speedup"] = or_null(speedup(m));

@@ -31,13 +31,19 @@ def draw(suite: Suite, path: Path) -> None:
         for index, (layout, colour) in enumerate(COLOURS.items()):
             found = speedups(suite, direction, layout)
             places = [names.index(name) + (index - 0.5) * BAR_HEIGHT for name in found]
+            # Bars start at level, so that losses point left.
+            lengths = [value - 1 for value in found.values()]
             bars = panel.barh(
-                places, list(found.values()), BAR_HEIGHT, color=colour, label=LAYOUTS[layout]
+                places, lengths, BAR_HEIGHT, left=1, color=colour, label=LAYOUTS[layout]
             )
-            panel.bar_label(bars, fmt="%.1f", padding=2, fontsize=8)
-        panel.axvline(1, color="black", linewidth=0.8, linestyle="--")
+            labels = [f"{value:.2f}" if value < 1 else f"{value:.1f}" for value in found.values()]
+            panel.bar_label(bars, labels, padding=2, fontsize=8)
+        panel.axvline(1, color="black", linewidth=0.8)
+        panel.set_xscale("log", base=2)
+        panel.xaxis.set_major_formatter("{x:g}x")
+        panel.use_sticky_edges = False
         panel.set_title(direction)
-        panel.margins(x=0.08, y=0.01)
+        panel.margins(x=0.12, y=0.01)
         panel.spines[["top", "right"]].set_visible(False)
     panels[0].set_yticks(range(len(names)), names)
     panels[0].get_yticklabels()[0].set_fontweight("bold")

@@ -27,6 +27,7 @@ class Ratios:
 class Measurement(Ratios):
     name: str
     problem: str
+    bytes: int
     tarn_us: float
     floor_us: float
     baseline: str

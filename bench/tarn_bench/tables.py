@@ -5,6 +5,8 @@ from collections.abc import Callable
 from tarn_bench.results import Measurement, Suite
 
 MOST_LOSSES_SHOWN = 10
+FAR_FROM_FLOOR_SHOWN = 5
+MEGABYTE = 1 << 20
 
 Row = dict[str, str]
 
@@ -84,6 +86,15 @@ def losses(suite: Suite) -> str:
     return f"{summary}{lead_in}\n\n{listing(suite, lost[:MOST_LOSSES_SHOWN])}"
 
 
+def furthest_from_floor(suite: Suite) -> str:
+    large = [case for case in suite.measurements if case.bytes > MEGABYTE]
+    if not large:
+        return "No case moves more than 1 MB."
+    furthest = sorted(large, key=lambda case: -case.over_floor)[:FAR_FROM_FLOOR_SHOWN]
+    lead_in = f"Of the {len(large)} that move more than 1 MB, these are furthest from the floor:"
+    return f"{lead_in}\n\n{listing(suite, furthest)}"
+
+
 def tables_of(suite: Suite) -> list[str]:
     match suite.name:
         case "pooling":
@@ -94,4 +105,6 @@ def tables_of(suite: Suite) -> list[str]:
             return [listing(suite, suite.measurements)]
         case "reduce" | "broadcast":
             return [means(suite), listing(suite, suite.measurements)]
+        case "reduce-drawn" | "broadcast-drawn":
+            return [means(suite), losses(suite), furthest_from_floor(suite)]
     return [means(suite), losses(suite)]
