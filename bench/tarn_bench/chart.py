@@ -48,8 +48,9 @@ def draw(suite: Suite, path: Path) -> None:
     panels[0].set_yticks(range(len(names)), names)
     panels[0].get_yticklabels()[0].set_fontweight("bold")
     panels[0].invert_yaxis()
-    panels[-1].legend(frameon=False)
-    figure.suptitle("Pooling: times faster than the best peer", fontweight="bold")
+    handles, layouts = panels[0].get_legend_handles_labels()
+    figure.legend(handles, layouts, loc="outside upper right", ncols=2, frameon=False)
+    figure.suptitle("Pooling: times faster than the best peer", x=0.01, ha="left", weight="bold")
     peers = ", ".join(peer for peer in suite.peers if not peer.startswith("NumPy"))
     figure.supxlabel(f"float32, {suite.hardware}. Peers: {peers}", fontsize=9)
     # Text stays text, and the same figures give the same file.
