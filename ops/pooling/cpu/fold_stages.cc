@@ -84,11 +84,12 @@ void TileWriter::fold(const Block& in, const Block& out, std::vector<Tap> taps,
                       const View& divisors, std::int64_t group_size) {
   const bool spreads = group_size > 1 && !strategy_.is_forward();
   if (taps.empty()) {
-    Block whole = out;
-    if (spreads)
-      whole = {out.extent, out.values, {}}, whole.extent[width_axis] *= group_size,
-      whole.values.stride[width_axis] /= group_size;
-    return fill_identity(program_.calls, whole);
+    Block cells = out;
+    if (spreads) {
+      cells.extent[width_axis] *= group_size;
+      cells.values.stride[width_axis] /= group_size;
+    }
+    return fill_identity(program_.calls, cells);
   }
   Combiner combiner = !divisors ? Combiner::sum : scales_ ? Combiner::scaled_sum : Combiner::mean;
   if (reads_choices()) {

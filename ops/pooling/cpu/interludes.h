@@ -10,7 +10,7 @@ namespace tarn::pooling::cpu {
 /// Turns ranks into the int64 indices of `max`.
 Interlude index_writer(const Strategy& strategy);
 /// Adds each output's gradient to the cell that its maximum came from.
-Interlude gradient_scatterer(const Strategy& strategy, const Program& program);
+Interlude gradient_scatterer(const Strategy& strategy, const Program& program, const Tile& tile);
 /// Redoes the results of Lp that left the lanes' range, scaling each window by its largest value.
 Interlude lp_rescuer(const Strategy& strategy);
 

@@ -1,6 +1,5 @@
 #include "ops/pooling/cpu/kernels.h"
 
-#include <limits>
 #include <memory>
 #include <utility>
 
@@ -49,9 +48,10 @@ Task task_of(const KernelSpec& spec, Direction direction) {
   return {make_geometry(spec.options<PoolOptions>(), x), direction, spec.requests[0]};
 }
 
+/// Ranks must fit in the fraction of a double.
 void require_recordable(const Geometry& geometry) {
-  if (geometry.window_taps() > std::int64_t{1} << std::numeric_limits<double>::digits) {
-    fail("indices and gradients of max take windows of at most 2^53 taps, not {}",
+  if (geometry.window_taps() >= std::int64_t{1} << 52) {
+    fail("indices and gradients of max take windows of fewer than 2^52 taps, not {}",
          geometry.window_taps());
   }
 }

@@ -24,9 +24,7 @@ Extent digits(std::int64_t number, const std::array<AxisCut, tile_rank>& cuts, B
 
 Pass::Pass(const Task& task, int threads)
     : strategy_(task),
-      threads_(threads_for(
-          (task.geometry.input_size() + task.geometry.output_size()) * std::int64_t{sizeof(float)},
-          threads)),
+      threads_(threads_for(strategy_.traffic(), threads)),
       cuts_(cut_into_tiles(strategy_, threads_)) {
   const Interlude common = strategy_.is(PoolType::lp) ? lp_rescuer(strategy_)
                            : task.writes_indices      ? index_writer(strategy_)
@@ -46,7 +44,7 @@ Pass::Pass(const Task& task, int threads)
     }
     programs_.push_back(write_program(strategy_, tile));
     interludes_.push_back(strategy_.has(Stage::Kind::scatter)
-                              ? gradient_scatterer(strategy_, programs_.back())
+                              ? gradient_scatterer(strategy_, programs_.back(), tile)
                               : common);
     values_bytes_ = std::max(values_bytes_, programs_.back().scratch_bytes);
   }

@@ -9,21 +9,23 @@
 namespace tarn::pooling::cpu {
 namespace {
 
-/// A tile has whole planes. Its outputs are taken a *line* at a time: a contiguous run, for which a
-/// table gives each window's origin.
+/// A tile has whole planes, or a band of them: one run of cells in each. Its outputs are taken a
+/// *line* at a time: a contiguous run, for which a table gives each window's origin.
 template <class Lane, class Rank>
 class Scatter {
  public:
-  Scatter(const Strategy& strategy, const Program& program)
+  Scatter(const Strategy& strategy, const Program& program, const Tile& tile)
       : in_(program.interlude_input),
         out_(program.interlude_output.values),
         offsets_(strategy.task.geometry,
                  {out_.pitch(depth_axis), out_.pitch(height_axis), out_.pitch(width_axis)}),
-        plane_size_(static_cast<std::uint64_t>(out_.pitch(outer_axis))),
+        band_size_(static_cast<std::uint64_t>(
+            tile[depth_axis].target.size() * tile[height_axis].target.size() *
+            tile[width_axis].target.size() * out_.pitch(width_axis))),
         // Overlapping neighbours often chose the same cell, and each would wait for the last one's
         // sum.
         has_chains_(in_.extent[inner_axis] < 8 && strategy.maps[width_axis].overlap() > 1) {
-    choose_lines(strategy);
+    choose_lines(strategy, tile);
   }
 
   void operator()(const PausedTile& paused) const {
@@ -40,12 +42,13 @@ class Scatter {
   std::int64_t origin(const Tile& tile, const Extent& index) const {
     std::int64_t sum = index[inner_axis];
     for (std::size_t axis = depth_axis; axis <= width_axis; ++axis) {
-      sum += offsets_.origin(axis - depth_axis, tile[axis].source.begin + index[axis]);
+      sum += offsets_.origin(axis - depth_axis, tile[axis].source.begin + index[axis]) -
+             tile[axis].target.begin * out_.pitch(axis);
     }
     return sum;
   }
 
-  void choose_lines(const Strategy& strategy) {
+  void choose_lines(const Strategy& strategy, const Tile& tile) {
     constexpr std::int64_t longest_line = 1024;
     const auto continues = [&](std::size_t axis, std::int64_t length) {
       return in_.values.pitch(axis) == length && in_.ranks.pitch(axis) == length;
@@ -61,9 +64,9 @@ class Scatter {
     Extent line = in_.extent;
     std::fill_n(line.begin(), axis_, 1);
     line[axis_] = steps_;
-    const Tile start{};
+
     for_each_index(line, [&](const Extent& index) {
-      origins_.push_back(origin(start, index) - origin(start, {}));
+      origins_.push_back(origin(tile, index) - origin(tile, {}));
     });
   }
 
@@ -89,16 +92,16 @@ class Scatter {
                                       std::int64_t start, std::int64_t length) const {
     const std::int64_t gradient_plane = in_.values.pitch(outer_axis);
     const std::int64_t rank_plane = in_.ranks.pitch(outer_axis);
-    const std::uint64_t plane_size = plane_size_;
+    const std::int64_t sum_plane = out_.pitch(outer_axis);
+    const std::uint64_t band_size = band_size_;
     for (std::int64_t i = 0; i < length; ++i) {
       const std::int64_t window = start + origins_.data()[i];
 #pragma GCC unroll 4
       for (int plane = 0; plane < Planes; ++plane) {
-        const auto cell =
-            static_cast<std::uint64_t>(window + offsets_(ranks[plane * rank_plane + i]));
-        // Leaves out empty windows, and keeps a workspace that holds nonsense from doing harm.
-        if (cell < plane_size) [[likely]] {
-          sums[plane * plane_size + cell] += gradients[plane * gradient_plane + i];
+        const std::int64_t cell = window + offsets_(ranks[plane * rank_plane + i]);
+        // Leaves out other bands and empty windows, and makes a workspace of nonsense harmless.
+        if (static_cast<std::uint64_t>(cell) < band_size) [[likely]] {
+          sums[plane * sum_plane + cell] += gradients[plane * gradient_plane + i];
         }
       }
     }
@@ -107,7 +110,7 @@ class Scatter {
   Block in_;
   View out_;
   TapOffsets offsets_;
-  std::uint64_t plane_size_;
+  std::uint64_t band_size_;
   bool has_chains_;
   /// A line is `steps_` steps along `axis_`, of `step_length_` outputs each.
   std::size_t axis_ = inner_axis;
@@ -117,21 +120,21 @@ class Scatter {
 };
 
 template <class Lane>
-Interlude scatterer_in(const Strategy& strategy, const Program& program) {
+Interlude scatterer_in(const Strategy& strategy, const Program& program, const Tile& tile) {
   switch (strategy.task.geometry.choice_bytes()) {
-    case 1: return Scatter<Lane, std::uint8_t>(strategy, program);
-    case 2: return Scatter<Lane, std::uint16_t>(strategy, program);
-    case 4: return Scatter<Lane, std::int32_t>(strategy, program);
-    default: return Scatter<Lane, std::int64_t>(strategy, program);
+    case 1: return Scatter<Lane, std::uint8_t>(strategy, program, tile);
+    case 2: return Scatter<Lane, std::uint16_t>(strategy, program, tile);
+    case 4: return Scatter<Lane, std::int32_t>(strategy, program, tile);
+    default: return Scatter<Lane, std::int64_t>(strategy, program, tile);
   }
 }
 
 }  // namespace
 
-Interlude gradient_scatterer(const Strategy& strategy, const Program& program) {
+Interlude gradient_scatterer(const Strategy& strategy, const Program& program, const Tile& tile) {
   if (std::ranges::count(program.interlude_input.extent, 0) > 0) return {};
-  return strategy.lane == DType::float64 ? scatterer_in<double>(strategy, program)
-                                         : scatterer_in<float>(strategy, program);
+  return strategy.lane == DType::float64 ? scatterer_in<double>(strategy, program, tile)
+                                         : scatterer_in<float>(strategy, program, tile);
 }
 
 }  // namespace tarn::pooling::cpu

@@ -8,11 +8,6 @@ namespace {
 
 using Kind = Stage::Kind;
 
-std::int64_t knob(const char* name, std::int64_t fallback) {
-  const char* text = std::getenv(name);
-  return text ? std::atoll(text) : fallback;
-}
-
 AxisSet only(std::size_t axis) { return AxisSet().set(axis); }
 
 /// Changes neither the order of the elements, nor the numbering of taps and indices.
@@ -112,7 +107,8 @@ Cost cost_of(const Strategy& strategy, const AxisSet& axes) {
 
 /// One fold over both loads more taps, but spares a trip through the scratch.
 bool are_better_together(const Strategy& strategy, const AxisSet& first, const AxisSet& second) {
-  const double trip = knob("TRIP", 3);
+  // A tap of max costs more than one of a sum.
+  const double trip = strategy.is(PoolType::max) ? 1 : 3;
   constexpr double most_taps = 64;
   const Cost a = cost_of(strategy, first);
   const Cost b = cost_of(strategy, second);
@@ -267,6 +263,16 @@ bool Strategy::scans(std::size_t axis) const {
   const AxisMap& map = maps[axis];
   return map.axis().adaptive || map.overlap() > most_overlap ||
          map.most_taps() > most_listed_taps || map.period() > longest_period;
+}
+
+std::int64_t Strategy::traffic() const {
+  const std::int64_t elements = task.geometry.input_size() + task.geometry.output_size();
+  const auto is_light = [](const Stage& stage) {
+    return stage.kind == Kind::fold || stage.kind == Kind::group;
+  };
+  const bool is_one_sweep =
+      stages.size() == 1 && is_light(stages[0]) && task.geometry.window_taps() <= 8;
+  return elements * static_cast<std::int64_t>(size_of(lane)) * (is_one_sweep ? 1 : 4) / 2;
 }
 
 std::string Strategy::name() const {

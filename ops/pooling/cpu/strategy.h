@@ -66,6 +66,8 @@ struct Strategy {
   bool has(Stage::Kind kind) const;
   /// Whether an axis is better scanned than folded.
   bool scans(std::size_t axis) const;
+  /// Roughly the work, as the bytes that a copy of the same duration would read.
+  std::int64_t traffic() const;
   /// For the profiler.
   std::string name() const;
 

@@ -14,15 +14,6 @@ bool only_stores(const Stage& stage) {
   return stage.kind == Kind::narrow || stage.kind == Kind::stream;
 }
 
-DType choice_type(const Geometry& geometry) {
-  switch (geometry.choice_bytes()) {
-    case 1: return DType::uint8;
-    case 2: return DType::uint16;
-    case 4: return DType::int32;
-    default: return DType::int64;
-  }
-}
-
 double lowest_finite(DType dtype) {
   switch (dtype) {
     case DType::float64: return std::numeric_limits<double>::lowest();
@@ -85,10 +76,7 @@ Program TileWriter::write() && {
     }
     block = out;
   }
-  if (strategy_.task.writes_workspace) {
-    write_conversion(Conversion::narrow, choice_type(strategy_.task.geometry), block.extent,
-                     block.ranks, tensor_view(strategy_, Memory::beside_target));
-  }
+  if (strategy_.task.writes_workspace) write_workspace(block);
   return std::move(program_);
 }
 
@@ -196,6 +184,14 @@ void TileWriter::write_conversion(Conversion conversion, DType element, const Ex
     call->instruction.run =
         conversion_kernel(conversion, strategy_.lane, element, call->instruction);
   }
+}
+
+void TileWriter::write_workspace(const Block& block) {
+  const View workspace = tensor_view(strategy_, Memory::beside_target);
+  Instruction& instruction =
+      add_call(program_.calls, block.extent, {block.ranks, {}, workspace, {}})->instruction;
+  instruction.run =
+      rank_store_kernel(strategy_.lane, strategy_.task.geometry.choice_bytes(), instruction);
 }
 
 /// A window with no tap has folded to -inf, like one that holds only -inf, but must not stay so.

@@ -44,6 +44,7 @@ class TileWriter {
   void write_lp_step(LpStep step, const Block& in, const Block& out);
   void write_conversion(Conversion conversion, DType element, const Extent& extent,
                         const View& from, const View& to);
+  void write_workspace(const Block& block);
   void fill_empty_windows(const Block& block);
   View divisors();
   Block allocate(const Extent& extent, bool with_ranks);

@@ -1,7 +1,7 @@
 #include "ops/pooling/cpu/tiling.h"
 
 #include <algorithm>
-#include <cstdlib>
+
 #include <numeric>
 
 namespace tarn::pooling::cpu {
@@ -11,11 +11,6 @@ using Kind = Stage::Kind;
 
 /// A cache line of float32, and the widest vector.
 constexpr std::int64_t channel_multiple = 16;
-
-std::int64_t knob(const char* name, std::int64_t fallback) {
-  const char* text = std::getenv(name);
-  return text ? std::atoll(text) : fallback;
-}
 
 /// The cells that a segment of this many target cells spans, on its larger side.
 std::int64_t footprint(const Strategy& strategy, std::size_t axis, std::int64_t length) {
@@ -40,9 +35,12 @@ std::int64_t shortest_segment(const Strategy& strategy, std::size_t axis) {
   const Stage& first = strategy.stages.front();
   const bool is_free = (first.kind == Kind::fold || first.kind == Kind::group) && first.axes[axis];
   const Axis& windows = map.axis();
-  const std::int64_t shared = is_free || windows.adaptive ? 0 : windows.extent() - windows.stride;
-  const std::int64_t cells =
-      knob("HALO", 4) * std::min(shared, map.source_size() + map.target_size());
+  const std::int64_t shared = is_free                 ? 0
+                              : !windows.adaptive     ? windows.extent() - windows.stride
+                              : strategy.is_forward() ? 0
+                                                      : windows.kernel;
+
+  const std::int64_t cells = 4 * std::min(shared, map.source_size() + map.target_size());
   std::int64_t length = strategy.is_forward() ? ceil_div(cells, windows.stride) : cells;
   if (axis == width_axis && windows.stride <= 64) {
     // Short rows would spend their time starting and stopping.
@@ -80,9 +78,20 @@ Extent whole_target(const Strategy& strategy) {
   return lengths;
 }
 
-/// In elements: what all stages go over, and what may spill from the first cache into the second.
+/// The elements of a tile that is large enough for its calls to cost little, and stays in cache.
+std::int64_t cache_room(const Strategy& strategy) {
+  constexpr std::int64_t tile_bytes = 64 << 10;
+  return tile_bytes / static_cast<std::int64_t>(size_of(strategy.lane));
+}
+
+/// A widened copy should stay in the first cache, and a small problem should still have a few tiles
+/// for the threads to share.
 std::int64_t tile_room(const Strategy& strategy) {
-  return (knob("TILE", 64) << 10) / static_cast<std::int64_t>(size_of(strategy.lane));
+  const Geometry& geometry = strategy.task.geometry;
+  const std::int64_t most = cache_room(strategy);
+  const std::int64_t share = std::max(geometry.input_size(), geometry.output_size()) / 8;
+  return std::clamp(share, most / 4,
+                    strategy.has(Kind::widen) && strategy.is_forward() ? most / 3 : most);
 }
 
 /// Takes the longest segments along an axis that let the tile fit, and evens them out.
@@ -110,25 +119,37 @@ Extent tile_lengths(const Strategy& strategy) {
   for (std::size_t axis = 0; axis < inner_axis; ++axis)
     shrink(strategy, lengths, axis, shortest[axis], room);
   // Cutting the channels makes the tensor's rows short, so it is for tiles that are far too large.
-  shrink(strategy, lengths, inner_axis, shortest[inner_axis], knob("L2", 3) * room);
-  shrink(strategy, lengths, inner_axis, channel_multiple, 5 * room);
+  shrink(strategy, lengths, inner_axis, shortest[inner_axis], 3 * cache_room(strategy));
+  shrink(strategy, lengths, inner_axis, channel_multiple, 5 * cache_room(strategy));
   return lengths;
 }
 
-/// A scatter takes whole planes. It cuts the channels only to give each thread some, or to keep a
-/// plane in the scratch small.
+/// A scatter cuts only the outermost spatial axis, into bands. It cuts the channels to give each
+/// thread some, or to keep a band in the scratch small. No cut changes the order of a cell's sum.
 Extent scatter_lengths(const Strategy& strategy, int threads) {
   const Geometry& geometry = strategy.task.geometry;
   Extent lengths = whole_target(strategy);
-  const std::int64_t few_planes = geometry.inner < 8 && geometry.outer >= 4 * threads ? 4 : 1;
-  shrink(strategy, lengths, outer_axis, few_planes, tile_room(strategy));
-  if (lengths[outer_axis] > few_planes) lengths[outer_axis] -= lengths[outer_axis] % few_planes;
+  const bool has_few_planes = geometry.outer < 4 * threads;
+  const std::int64_t planes_at_once = geometry.inner < 8 && !has_few_planes ? 4 : 1;
+  shrink(strategy, lengths, outer_axis, planes_at_once, tile_room(strategy));
+  if (lengths[outer_axis] > planes_at_once)
+    lengths[outer_axis] -= lengths[outer_axis] % planes_at_once;
+
+  const std::size_t band_axis = lengths[depth_axis] > 1    ? depth_axis
+                                : lengths[height_axis] > 1 ? height_axis
+                                                           : width_axis;
+  shrink(strategy, lengths, band_axis, 2 * shortest_segment(strategy, band_axis),
+         2 * cache_room(strategy));
+
+  const std::int64_t tiles =
+      geometry.outer * ceil_div(strategy.maps[band_axis].target_size(), lengths[band_axis]);
   const std::int64_t parts =
-      geometry.outer < 4 * threads ? threads / std::gcd<std::int64_t>(geometry.outer, threads) : 1;
+      tiles < 4 * threads ? threads / std::gcd<std::int64_t>(tiles, threads) : 1;
   lengths[inner_axis] =
       std::min(round_up(ceil_div(geometry.inner, parts), channel_multiple), geometry.inner);
-  if (strategy.has(Kind::narrow))
-    shrink(strategy, lengths, inner_axis, channel_multiple, 4 * tile_room(strategy));
+  if (strategy.has(Kind::narrow)) {
+    shrink(strategy, lengths, inner_axis, channel_multiple, 4 * cache_room(strategy));
+  }
   return lengths;
 }
 

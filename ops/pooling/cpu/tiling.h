@@ -37,8 +37,8 @@ class AxisCut {
   Cells alike_{};
 };
 
-/// Cuts the target into tiles whose stages stay in cache. The number of threads has no say in how a
-/// spatial axis is cut, which is why it cannot change a result.
+/// Cuts the target into tiles whose stages stay in cache. The number of threads has no say in any
+/// cut that could change the order of a sum.
 std::array<AxisCut, tile_rank> cut_into_tiles(const Strategy& strategy, int threads);
 
 }  // namespace tarn::pooling::cpu

@@ -22,19 +22,33 @@ struct Convert {
   template <class P>
   HWY_INLINE void operator()(const Pointers& row, P pack) const {
     const typename P::D d;
-    store_as(d, load_as(d, as<From>(row[input]) + pack[0]), as<To>(row[output]) + pack[0]);
+    unrolled<P::count>([&](int v) HWY_ATTR {
+      store_as(d, load_as(d, as<From>(row[input]) + pack[v]), as<To>(row[output]) + pack[v]);
+    });
   }
 };
 
-struct NarrowHugeRanks {
-  explicit NarrowHugeRanks(const Instruction&) {}
+/// Ranks are whole numbers, so adding a large power of two leaves them in the fraction's bits.
+/// Those of -inf are zero, which is how the workspace says "none".
+template <class Lane, class Stored>
+struct StoreRanks {
+  explicit StoreRanks(const Instruction&) {}
 
   template <class P>
   HWY_INLINE void operator()(const Pointers& row, P pack) const {
-    const hn::RebindToSigned<typename P::D> d;
-    const auto ranks =
-        hn::ZeroIfNegative(hn::LoadU(typename P::D(), as<double>(row[input]) + pack[0]));
-    hn::StoreU(hn::ConvertTo(d, ranks), d, as<std::int64_t>(row[output]) + pack[0]);
+    const typename P::D d;
+    const hn::RebindToUnsigned<decltype(d)> du;
+    const hn::Rebind<Stored, decltype(d)> stored;
+    unrolled<P::count>([&](int v) HWY_ATTR {
+      const auto ranks = hn::LoadU(d, as<Lane>(row[input]) + pack[v]);
+      const auto bits = hn::BitCast(du, ranks + hn::Set(d, hwy::MantissaEnd<Lane>()));
+      Stored* const to = as<Stored>(row[output]) + pack[v];
+      if constexpr (sizeof(Stored) < sizeof(Lane)) {
+        hn::StoreU(hn::TruncateTo(stored, bits), stored, to);
+      } else {
+        hn::StoreU(bits & hn::Set(du, hwy::MantissaMask<Lane>()), stored, to);
+      }
+    });
   }
 };
 
@@ -53,26 +67,33 @@ HWY_FLATTEN void narrow_and_add(const Instruction& instruction, const Pointers& 
 template <class Lane, class Element>
 Microkernel conversion_for(Conversion conversion, std::int64_t length) {
   switch (conversion) {
-    case Conversion::widen: return pack_for<Convert<Element, Lane>, Lane, 1>(length);
+    case Conversion::widen:
+      return pack_for<Convert<Element, Lane>, Lane, widest_pack<Lane>>(length);
     case Conversion::narrow: return pack_for<Convert<Lane, Element>, Lane, 1>(length);
     default: return narrow_and_add<Lane, Element>;
   }
+}
+
+Microkernel pick_rank_store(DType lane, int bytes, std::int64_t length) {
+  if (bytes == 8) return pack_for<StoreRanks<double, std::uint64_t>, double, 1>(length);
+  if (bytes == 4) return pack_for<StoreRanks<double, std::uint32_t>, double, 1>(length);
+  return visit_floating_lane(lane, [&]<class Lane>(std::type_identity<Lane>) {
+    return bytes == 2 ? pack_for<StoreRanks<Lane, std::uint16_t>, Lane, 1>(length)
+                      : pack_for<StoreRanks<Lane, std::uint8_t>, Lane, widest_pack<Lane>>(length);
+  });
 }
 
 Microkernel pick_conversion(Conversion conversion, DType lane, DType element,
                             const Instruction& instruction) {
   const std::int64_t length = instruction.length;
   if (element == DType::float64) return conversion_for<double, double>(conversion, length);
-  // int64, int32 and uint16 hold only ranks.
-  if (element == DType::int64) return pack_for<NarrowHugeRanks, double, 1>(length);
-  if (element == DType::int32) return pack_for<Convert<double, std::int32_t>, double, 1>(length);
   return visit_floating_lane(lane, [&]<class Lane>(std::type_identity<Lane>) {
     switch (element) {
       case DType::float16: return conversion_for<Lane, float16>(conversion, length);
       case DType::bfloat16: return conversion_for<Lane, bfloat16>(conversion, length);
       case DType::int8: return conversion_for<Lane, std::int8_t>(conversion, length);
       case DType::uint8: return conversion_for<Lane, std::uint8_t>(conversion, length);
-      case DType::uint16: return pack_for<Convert<Lane, std::uint16_t>, Lane, 1>(length);
+
       default: return conversion_for<Lane, float>(conversion, length);
     }
   });
@@ -86,6 +107,11 @@ HWY_AFTER_NAMESPACE();
 namespace tarn::pooling::cpu {
 
 HWY_EXPORT(pick_conversion);
+HWY_EXPORT(pick_rank_store);
+
+Microkernel rank_store_kernel(DType lane, int bytes, const Instruction& instruction) {
+  return HWY_DYNAMIC_DISPATCH(pick_rank_store)(lane, bytes, instruction.length);
+}
 
 Microkernel conversion_kernel(Conversion conversion, DType lane, DType element,
                               const Instruction& instruction) {

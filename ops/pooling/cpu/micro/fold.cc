@@ -20,8 +20,7 @@ struct Fold : TapList<Taps> {
   HWY_INLINE void operator()(const Pointers& row, P pack) const {
     using R = Reducer<typename P::D>;
     typename R::Item items[P::count];
-    this->template fold<R>(
-        items, [&](int v, const Tap& tap) HWY_ATTR { return R::load(row, pack[v], tap); });
+    this->template fold_at<R, typename P::D>(items, row, [&](int v) { return pack[v]; });
     unrolled<P::count>([&](int v)
                            HWY_ATTR { R::store(row, pack[v], R::finish(row, pack[v], items[v])); });
   }
@@ -113,10 +112,6 @@ class Scan {
   Tap result_;
   std::int64_t rank_step_ = static_cast<std::int64_t>(item_.rank);
 };
-
-/// Doubles are rare, so they get fewer variants.
-template <class Lane>
-constexpr int widest_pack = std::is_same_v<Lane, double> ? 2 : 4;
 
 template <template <class> class Reducer, class Lane>
 Microkernel fold_for(const Instruction& instruction) {

@@ -112,6 +112,9 @@ enum class Conversion : std::uint8_t { widen, narrow, narrow_and_add };
 Microkernel conversion_kernel(Conversion conversion, DType lane, DType element,
                               const Instruction& instruction);
 
+/// Writes ranks to the workspace, as unsigned integers of 1, 2, 4 or 8 bytes, with 0 for none.
+Microkernel rank_store_kernel(DType lane, int bytes, const Instruction& instruction);
+
 /// The element-wise steps around the sum that Lp pooling is. They give NaN where the plain formula
 /// would leave the lanes' range, and `root` and `gradient` then set their second output to 1.
 enum class LpStep : std::uint8_t {

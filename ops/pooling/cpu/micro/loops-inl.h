@@ -82,6 +82,10 @@ HWY_FLATTEN void run_packs(const Instruction& instruction, const Pointers& point
   });
 }
 
+/// Doubles are rare, so they get fewer variants.
+template <class Lane>
+inline constexpr int widest_pack = std::is_same_v<Lane, double> ? 2 : 4;
+
 /// The pack, of at most `Most` vectors, that covers a row of this length with the least waste.
 /// Short rows get narrower vectors; the caller promises at least `Shortest` elements.
 template <class Routine, class Lane, int Most, int Shortest = 1, class D = hn::ScalableTag<Lane>>

@@ -144,6 +144,38 @@ struct FirstArgMax : ArgMax<D> {
   }
 };
 
+/// `Exact` for data without NaN, in fewer comparisons, which are what a max waits for. A sum of the
+/// taps comes along, and is NaN if any of them was.
+template <class D, class Exact>
+struct AssumingNoNaN {
+  using Result = typename Exact::Item;
+  struct Item {
+    Result result;
+    hn::Vec<D> probe;
+  };
+
+  static HWY_INLINE Item load(const Pointers& row, std::int64_t i, const Tap& tap) {
+    return {Exact::load(row, i, tap), Plain<D>::load(row, i, tap)};
+  }
+  static HWY_INLINE Item combine(Item best, Item next) {
+    return {larger(best.result, next.result), best.probe + next.probe};
+  }
+
+ private:
+  static HWY_INLINE hn::Vec<D> larger(hn::Vec<D> best, hn::Vec<D> next) {
+    return hn::Max(next, best);
+  }
+
+  /// Ranks fall from tap to tap, and positive floats are ordered as their bits are.
+  static HWY_INLINE typename ArgMax<D>::Item larger(typename ArgMax<D>::Item best,
+                                                    typename ArgMax<D>::Item next) {
+    const hn::RebindToUnsigned<D> du;
+    const auto rank_if_larger = hn::Or(next.rank, hn::VecFromMask(D(), best.value >= next.value));
+    return {larger(best.value, next.value),
+            hn::BitCast(D(), hn::Min(hn::BitCast(du, best.rank), hn::BitCast(du, rank_if_larger)))};
+  }
+};
+
 template <class D>
 struct ChosenSum : Sum<D> {
   static HWY_INLINE hn::Vec<D> load(const Pointers& row, std::int64_t i, const Tap& tap) {
@@ -182,6 +214,27 @@ class TapList {
     } else {
       for (const Tap& tap : all_.subspan(1)) add(tap);
     }
+  }
+
+  /// The same for `Reducer::load` at `position(i)`. A float32 max first tries the quicker way.
+  template <class Reducer, class D, int Items, class Position>
+  HWY_INLINE void fold_at(typename Reducer::Item (&items)[Items], const Pointers& row,
+                          const Position& position) const {
+    constexpr bool is_max =
+        std::is_same_v<Reducer, Max<D>> || std::is_same_v<Reducer, FirstArgMax<D>>;
+    if constexpr (is_max && std::is_same_v<hn::TFromD<D>, float> && Count == 0 &&
+                  lanes_of<D> >= 4) {
+      using Quick = AssumingNoNaN<D, Reducer>;
+      typename Quick::Item tries[Items];
+      fold<Quick>(tries, [&](int i, const Tap& tap)
+                             HWY_ATTR { return Quick::load(row, position(i), tap); });
+      auto probe = tries[0].probe;
+      unrolled<Items - 1>([&](int i) HWY_ATTR { probe = probe + tries[i + 1].probe; });
+      unrolled<Items>([&](int i) HWY_ATTR { items[i] = tries[i].result; });
+      if (HWY_LIKELY(hn::AllFalse(D(), hn::IsNaN(probe)))) return;
+    }
+    fold<Reducer>(items, [&](int i, const Tap& tap)
+                             HWY_ATTR { return Reducer::load(row, position(i), tap); });
   }
 
  private:
