@@ -195,12 +195,13 @@ ResultOf<A, B> operator/(const A& a, const B& b) {
   return div(a, b);
 }
 
-/// `a` where the bool `condition` holds, and otherwise `b`. Two numbers give int64 if both are
-/// integers, and otherwise float32.
+/// `a` where the bool `condition` holds, and otherwise `b`. Two numbers give bool or int64 if
+/// both are that kind, and otherwise float32.
 template <Operand C, OperandOrNumber A, OperandOrNumber B>
 ResultOf<C, A, B> where(const C& condition, const A& a, const B& b) {
   using Result = ResultOf<C, A, B>;
   DType dtype = std::is_integral_v<A> && std::is_integral_v<B> ? DType::int64 : DType::float32;
+  if (std::same_as<A, bool> && std::same_as<B, bool>) dtype = DType::boolean;
   if constexpr (Operand<A> || Operand<B>) dtype = detail::first_operand(a, b).dtype();
   return call_op("Where", {}, condition, detail::as_operand<Result>(a, dtype, condition),
                  detail::as_operand<Result>(b, dtype, condition));

@@ -46,7 +46,7 @@ class Reader {
   float* spare_;
 };
 
-template <auto Op, class... Readers>
+template <auto Op, int Unroll, class... Readers>
 void run_readers(const Rows& work, Readers... readers) {
   const Coefficients<Floats> c{Floats(work.coefficients.alpha), Floats(work.coefficients.beta)};
   const std::int64_t columns = work.columns;
@@ -56,9 +56,17 @@ void run_readers(const Rows& work, Readers... readers) {
     (readers.start_row(), ...);
     // The last vector overlaps the others, so it is read before they overwrite an input.
     const Floats last = evaluate<Op>(c, readers.last(columns)...);
-    for (std::int64_t column = 0; column < body; column += lanes) {
+    const auto compute = [&](std::int64_t column) {
       hn::StoreU(evaluate<Op>(c, readers.at(column)...).raw, df, output + column);
+    };
+    std::int64_t done = 0;
+    if constexpr (Unroll > 1) {
+      for (; done + (Unroll - 1) * lanes < body; done += Unroll * lanes) {
+#pragma GCC unroll 4
+        for (int i = 0; i < Unroll; ++i) compute(done + i * lanes);
+      }
     }
+    for (; done < body; done += lanes) compute(done);
     if (body >= 0) {
       hn::StoreU(last.raw, df, output + body);
     } else {
@@ -70,18 +78,18 @@ void run_readers(const Rows& work, Readers... readers) {
 template <auto Op, int... Operand>
 HWY_FLATTEN void run_rows(const Rows& work) {
   HWY_ALIGN float spare[sizeof...(Operand)][lanes];
-  run_readers<Op>(work,
-                  Reader(work.inputs[Operand], work.inputs[Operand].repeats, spare[Operand])...);
+  run_readers<Op, 1>(work,
+                     Reader(work.inputs[Operand], work.inputs[Operand].repeats, spare[Operand])...);
 }
 
-/// As `run_rows`, but each usual way to broadcast becomes a loop without masks.
+/// As `run_rows`, but each usual way to broadcast becomes an unrolled loop without masks.
 template <BinaryOp Op>
 HWY_FLATTEN void run_arithmetic(const Rows& work) {
   const auto run = [&](bool a_repeats, bool b_repeats) {
     HWY_ALIGN float a_spare[lanes];
     HWY_ALIGN float b_spare[lanes];
-    run_readers<Op>(work, Reader(work.inputs[0], a_repeats, a_spare),
-                    Reader(work.inputs[1], b_repeats, b_spare));
+    run_readers<Op, 4>(work, Reader(work.inputs[0], a_repeats, a_spare),
+                       Reader(work.inputs[1], b_repeats, b_spare));
   };
   if (work.inputs[0].repeats) return run(true, work.inputs[1].repeats);
   return work.inputs[1].repeats ? run(false, true) : run(false, false);

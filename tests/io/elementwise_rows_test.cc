@@ -1,0 +1,50 @@
+// The forms of ONNX's element-wise operators that differ between opsets.
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "tarn/io/onnx_table.h"
+#include "tarn/runtime/executor.h"
+#include "tests/support/expect_error.h"
+#include "tests/support/tensors.h"
+
+namespace tarn::test {
+namespace {
+
+using testing::ElementsAre;
+
+/// What an ONNX node of constant inputs gives.
+Tensor run_onnx(const char* op, int opset, std::vector<Symbol> inputs,
+                const OnnxAttributes& attributes = {}) {
+  OnnxNode node(std::move(inputs), attributes, opset, 1);
+  const std::vector<Symbol> outputs = OnnxTable::standard().find(op)->load(node);
+  node.check_all_read();
+  return Executor(Model({}, outputs)).run()[0];
+}
+
+TEST(ElementwiseOnnx, OldOpsetsBroadcastFromAnAxis) {
+  const Tensor x = Tensor::from<float>({1, 2, 2}, {-1, -2, -3, 4});
+  const Tensor list = Tensor::from<float>({2}, {10, 20});
+  const auto add_at = [&](std::int64_t axis) {
+    return run_onnx("Add", 6, {x, list}, {{"broadcast", std::int64_t{1}}, {"axis", axis}});
+  };
+  EXPECT_THAT(add_at(1).to_doubles(), ElementsAre(9, 8, 17, 24));
+  EXPECT_THAT(add_at(2).to_doubles(), ElementsAre(9, 18, 7, 24));
+  EXPECT_THAT([&] { add_at(3); }, FailsWith("axis 3", "(1, 2, 2)"));
+  EXPECT_THAT(run_onnx("PRelu", 6, {x, list}).to_doubles(), ElementsAre(-10, -20, -60, 4));
+  EXPECT_THAT(run_onnx("PRelu", 7, {x, list}).to_doubles(), ElementsAre(-10, -40, -30, 4));
+}
+
+TEST(ElementwiseOnnx, TakesEveryFormOfClipCastAndMean) {
+  const Tensor x = tensor_of({{3}, DType::float16}, {-HUGE_VAL, 2, 60000});
+  const Tensor three = tensor_of({{}, DType::float16}, {3});
+  EXPECT_THAT(run_onnx("Clip", 6, {x}, {{"min", 0.0}}).to_doubles(), ElementsAre(0, 2, 60000));
+  EXPECT_THAT(run_onnx("Clip", 13, {x, {}, three}).to_doubles(), ElementsAre(-HUGE_VAL, 2, 3));
+  EXPECT_THAT(run_onnx("Mean", 13, {x, x, x}).to_doubles(), ElementsAre(-HUGE_VAL, 2, 60000));
+  EXPECT_EQ(run_onnx("Cast", 1, {x}, {{"to", "DOUBLE"}}).dtype(), DType::float64);
+  EXPECT_EQ(run_onnx("Cast", 19, {x}, {{"to", std::int64_t{6}}}).dtype(), DType::int32);
+}
+
+}  // namespace
+}  // namespace tarn::test
