@@ -122,7 +122,7 @@ std::vector<NodeTime> profile(const Workload& workload, ExecutorOptions options,
     total_us += nodes.back().mean_us;
   }
   for (NodeTime& node : nodes) node.percent = total_us > 0 ? 100 * node.mean_us / total_us : 0;
-  std::ranges::stable_sort(nodes, std::greater(), &NodeTime::mean_us);
+  std::ranges::sort(nodes, std::greater(), &NodeTime::mean_us);
   return nodes;
 }
 
