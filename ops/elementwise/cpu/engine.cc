@@ -16,8 +16,8 @@ struct Pointers {
   std::byte* output;
 };
 
-/// The microkernel reads and writes the tensors themselves, with the two innermost axes as its
-/// columns and rows.
+/// The microkernel reads and writes the tensors themselves, with the three innermost axes as its
+/// columns, rows and planes.
 class InRows {
  public:
   static constexpr const char* name = "rows ";
@@ -26,20 +26,25 @@ class InRows {
   static bool suits(const Plan& plan) {
     if (!plan.is_all(plan.compute) || plan.accumulates) return false;
     const std::int64_t columns = plan.axes[0].size;
-    const std::int64_t rows = plan.axes[1].size;
+    const std::int64_t rows = plan.axes[1].size * plan.axes[2].size;
     return (columns > 2 * vector_rows().lanes && columns * rows >= 256) ||
-           (plan.rank <= 2 && rows <= 128);
+           (plan.rank <= 3 && rows <= 128);
   }
 
   explicit InRows(const Plan& plan)
-      : tiling(plan, 4096, 1), kernel_(row_kernel(plan.formula.function, plan.compute)) {}
+      : tiling(plan, 4096, 2), kernel_(row_kernel(plan.formula.function, plan.compute)) {}
 
   void run(const Plan& plan, const Pointers& pointers, std::int64_t begin, std::int64_t end) const {
     const auto bytes = static_cast<std::int64_t>(size_of(plan.compute));
     Rows work{.coefficients = plan.formula.coefficients};
+    const Axis& row = plan.axes[1];
+    const bool has_planes = tiling.axis == 2;
+    if (has_planes) work.rows_in_plane = row.size;
     for (int k = 0; k < plan.operand_count; ++k) {
-      work.inputs[k] = {nullptr, plan.axes[0].strides[k] == 0,
-                        tiling.axis == 0 ? 0 : plan.axes[1].strides[k]};
+      RowInput& input = work.inputs[k];
+      input.repeats = plan.axes[0].strides[k] == 0;
+      if (tiling.axis > 0) input.row_stride = row.strides[k];
+      if (has_planes) input.plane_skip = plan.axes[2].strides[k] - row.size * row.strides[k];
     }
     for (Tile tile(plan, tiling, begin); begin < end; ++begin, tile.next()) {
       for (int k = 0; k < plan.operand_count; ++k) {
@@ -47,8 +52,8 @@ class InRows {
             static_cast<const std::byte*>(pointers.inputs[k]) + tile.offset(k) * bytes;
       }
       work.output = pointers.output + tile.start() * bytes;
-      work.columns = tiling.axis == 0 ? tile.steps() : tiling.inner;
-      work.rows = tiling.axis == 0 ? 1 : tile.steps();
+      work.columns = tiling.axis == 0 ? tile.steps() : plan.axes[0].size;
+      work.rows = tiling.axis == 0 ? 1 : tile.steps() * work.rows_in_plane;
       kernel_(work);
     }
   }

@@ -21,12 +21,13 @@ class Reader {
   Reader(const RowInput& input, bool repeats, float* spare)
       : next_row_(static_cast<const float*>(input.data)),
         row_stride_(input.row_stride),
+        plane_skip_(input.plane_skip),
         column_mask_(repeats ? 0 : -1),
         spare_(spare) {}
 
-  void start_row() {
+  void start_row(bool ends_plane) {
     row_ = next_row_;
-    next_row_ += row_stride_;
+    next_row_ += row_stride_ + (ends_plane ? plane_skip_ : 0);
     if (column_mask_ != 0) return;
     hn::Store(hn::Set(df, *row_), df, spare_);
     row_ = spare_;
@@ -42,6 +43,7 @@ class Reader {
   const float* next_row_;
   const float* row_ = nullptr;
   std::int64_t row_stride_;
+  std::int64_t plane_skip_;
   std::int64_t column_mask_;
   float* spare_;
 };
@@ -52,8 +54,11 @@ void run_readers(const Rows& work, Readers... readers) {
   const std::int64_t columns = work.columns;
   const std::int64_t body = columns - lanes;
   auto* output = static_cast<float*>(work.output);
-  for (std::int64_t row = work.rows; row > 0; --row, output += columns) {
-    (readers.start_row(), ...);
+  const std::int64_t rows_in_plane = work.rows_in_plane;
+  for (std::int64_t row = work.rows, left = rows_in_plane; row > 0; --row, output += columns) {
+    const bool ends_plane = --left == 0;
+    if (ends_plane) left = rows_in_plane;
+    (readers.start_row(ends_plane), ...);
     // The last vector overlaps the others, so it is read before they overwrite an input.
     const Floats last = evaluate<Op>(c, readers.last(columns)...);
     const auto compute = [&](std::int64_t column) {

@@ -16,13 +16,17 @@ void run_rows(const Rows& work) {
   const Coefficients<V> c = work.coefficients.as<V>();
   const std::int64_t columns = work.columns;
   const std::int64_t masks[] = {(work.inputs[Operand].repeats ? 0 : -1)...};
-  for (std::int64_t row = 0; row < work.rows; ++row) {
-    const V* const inputs[] = {static_cast<const V*>(work.inputs[Operand].data) +
-                               row * work.inputs[Operand].row_stride...};
-    V* const output = static_cast<V*>(work.output) + row * columns;
+  const V* inputs[] = {static_cast<const V*>(work.inputs[Operand].data)...};
+  V* output = static_cast<V*>(work.output);
+  for (std::int64_t row = 1, plane_end = work.rows_in_plane; row <= work.rows; ++row) {
     for (std::int64_t i = 0; i < columns; ++i) {
       output[i] = scalar::evaluate<Op>(c, inputs[Operand][i & masks[Operand]]...);
     }
+    output += columns;
+    ((inputs[Operand] += work.inputs[Operand].row_stride), ...);
+    if (row < plane_end) continue;
+    plane_end += work.rows_in_plane;
+    ((inputs[Operand] += work.inputs[Operand].plane_skip), ...);
   }
 }
 

@@ -17,6 +17,8 @@ struct RowInput {
   bool repeats = false;
   /// In elements.
   std::int64_t row_stride = 0;
+  /// Added to `row_stride` after the last row of a plane.
+  std::int64_t plane_skip = 0;
   /// Only for indexed kernels: where each of the row's vectors starts in `data`.
   const std::int32_t* vectors = nullptr;
   /// If not null, which lane of its vector each element of the row is.
@@ -30,6 +32,8 @@ struct Rows {
   void* output = nullptr;
   std::int64_t columns = 0;
   std::int64_t rows = 1;
+  /// A count of rows, of which `rows` is a multiple.
+  std::int64_t rows_in_plane = 1;
   Coefficients<double> coefficients{};
 };
 

@@ -41,7 +41,8 @@ class Feed {
       if (cache.offset != offset || cache.size < tile.size()) prepare(data, tile, cache);
       data = cache.buffer.bytes;
     }
-    return pattern_ ? pattern_->row(data) : RowInput{data, repeats_, 0, in_order_.data()};
+    return pattern_ ? pattern_->row(data)
+                    : RowInput{.data = data, .repeats = repeats_, .vectors = in_order_.data()};
   }
 
  private:
