@@ -189,7 +189,7 @@ Tensor sweep(DType dtype, int count, Random& random) {
   const Precision precision = precision_of(dtype);
   const Wide tiny = spacing_at(0, precision);
   const Wide huge = std::ldexp(Wide{1}, precision.overflow_exponent) - spacing_at(inf, precision);
-  std::vector<Wide> values{0, 0.5, 1, 1.5, 2, 2.5, 3, tiny, huge, inf, std::nanl("")};
+  std::vector<Wide> values{0, 0.5, 1, 1.5, 2, 2.5, 3, tiny, huge * 0.75, huge, inf, std::nanl("")};
   for (std::size_t i = 0, size = values.size(); i < size; ++i) values.push_back(-values[i]);
   // Where exp leaves the type's range.
   const Wide underflow = 1 - std::log(tiny);

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <deque>
 
@@ -175,8 +176,7 @@ class RandomCall {
           written.type(),
           repeated(random_operand(random_, written.shape(), written.dtype()), written.shape())));
     if (op_ != "BroadcastLike" && inputs.back().type() == written.type()) output = inputs.back();
-    const std::vector<Wide> before = wide_values(output);
-    for (std::size_t i = 0; adds && i < wanted.size(); ++i) wanted[i] += before[i];
+    if (adds) std::ranges::transform(wanted, wide_values(output), wanted.begin(), std::plus());
     run_op_into(default_registry().at(op_), {}, inputs, std::array{output},
                 std::array{adds ? Request::add : Request::write});
     ASSERT_EQ(mismatch(output, wanted, 0), "") << op_ << (adds ? ", adding" : "");

@@ -125,5 +125,5 @@ TARN_HOST_DEVICE V weighted_normal_cdf(V weight, V x) {
   }
   const Twofold<V> t = times({0x1.6a09e667f3bcdp-1, -0x1.bdd3413b26456p-55}, -minimum(x, 40.0));
   // In the tail, erfc(t) falls at the relative rate 2t.
-  return weight * std::erfc(t.high) * (0.5 - maximum(t.high, 0.0) * t.low);
+  return weight * (std::erfc(t.high) * (0.5 - maximum(t.high, 0.0) * t.low));
 }
