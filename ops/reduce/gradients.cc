@@ -39,13 +39,18 @@ class ReducedNode {
   ReduceOptions options_;
 };
 
-/// Split evenly among the elements that equal the extreme, or among those that are NaN.
-Symbol extreme_gradient(const ReducedNode& node, const Symbol& extreme, const Symbol& dy) {
-  const Symbol chosen = logical_or(equal(node.x(), extreme), is_nan(node.x()));
+/// Split evenly among the elements that equal the extreme. As for `maximum`, all do beside a NaN.
+Symbol extreme_gradient(Reduction reduction, Symbol x, Symbol extreme, const Symbol& dy) {
   // The number of ties may not fit in a half.
   const DType wide = dy.dtype() == DType::float64 ? DType::float64 : DType::float32;
-  const Symbol ties = node.along_axes("ReduceSum", {chosen}, wide);
-  return where(chosen, cast(cast(dy, wide) / ties, dy.dtype()), 0);
+  x = cast(x, wide);
+  extreme = cast(extreme, wide);
+  const Symbol& a = reduction == Reduction::max ? x : extreme;
+  const Symbol& b = reduction == Reduction::max ? extreme : x;
+  const Symbol weight = fused_reduce(a, b, extreme, {.outer = BinaryOp::maximum_by_a});
+  return cast_like(fused_reduce(cast(dy, wide) / weight, a, b, x,
+                                {.outer = BinaryOp::masked_mul, .inner = BinaryOp::maximum_by_a}),
+                   dy);
 }
 
 /// For each element, the product of the others. Dividing by the element alone fails at a zero.
@@ -112,7 +117,7 @@ Symbol reduction_gradient(Reduction reduction, const GradientContext& context) {
       // A result of another type may have been rounded, and then equals no element.
       const char* const op = reduction == Reduction::max ? "ReduceMax" : "ReduceMin";
       const bool is_exact = context.output().dtype() == x.dtype();
-      return extreme_gradient(node, is_exact ? y() : node.along_axes(op, {x}), dy);
+      return extreme_gradient(reduction, x, is_exact ? y() : node.along_axes(op, {x}), dy);
     }
     case Reduction::l1: return sign(x) * dy;
     case Reduction::l2: {

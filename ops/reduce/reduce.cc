@@ -160,8 +160,9 @@ std::vector<Symbol> view_gradient(const GradientContext& context) {
 }  // namespace
 
 Op& run_on_engine(Op& op, const FReducePlan::Value& plan) {
-  return op.set<FReducePlan>(plan).set<FCompute<Cpu>>(
-      [plan](const KernelSpec& spec) { return cpu::prepare(plan(spec), spec.threads); });
+  return op.set<FReducePlan>(plan).set<FCompute<Cpu>>([plan](const KernelSpec& spec) {
+    return with_clear_tails(cpu::prepare(plan(spec), spec.threads), spec);
+  });
 }
 
 }  // namespace reduce

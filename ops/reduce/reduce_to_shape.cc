@@ -4,11 +4,13 @@
 #include <array>
 
 #include "core/fail.h"
+#include "graph/launch.h"
 #include "ops/elementwise/operator.h"
 #include "ops/reduce/operators.h"
 #include "tarn/graph/inference.h"
 #include "tarn/graph/kernel.h"
 #include "tarn/ops/broadcast.h"
+#include "tarn/ops/unary.h"
 
 namespace tarn::reduce {
 namespace {
@@ -49,12 +51,16 @@ std::vector<Shape> infer_target(const InferContext& context) {
   return {target};
 }
 
-bool keeps_tails_zero(const FusedReduceOptions& options) {
+/// Whether the tails of blocked operands add nothing to the results that they meet.
+bool tails_add_nothing(const FusedReduceOptions& options, const InferContext& context) {
+  const auto is_blocked = [](const ValueType& input) { return input.shape.layout().is_blocked(); };
+  if (std::ranges::none_of(context.inputs, is_blocked)) return true;
   const bool multiplies = options.outer == BinaryOp::mul || options.outer == BinaryOp::masked_mul;
-  const bool stays_finite = !options.inner || options.inner == BinaryOp::maximum_by_a ||
-                            options.inner == BinaryOp::prelu_by_a ||
-                            options.inner == BinaryOp::prelu_by_b;
-  return options.reduction == Reduction::sum && multiplies && stays_finite;
+  const bool stays_finite =
+      options.inner == BinaryOp::maximum_by_a || options.inner == BinaryOp::prelu_by_b ||
+      (options.inner == BinaryOp::div_by_b && !is_blocked(context.inputs[rhs]));
+  return options.reduction == Reduction::sum && multiplies &&
+         (!options.inner || (stays_finite && is_blocked(context.inputs[big])));
 }
 
 std::vector<Shape> infer_fused_target(const InferContext& context) {
@@ -66,11 +72,13 @@ std::vector<Shape> infer_fused_target(const InferContext& context) {
   if (options.inner.has_value() != (context.input_count() == 4)) {
     fail("takes (big, lhs, rhs, like) with an inner function, and (big, lhs, like) without one");
   }
-  for (const ValueType& input : context.inputs) {
-    if (input.shape.layout().is_blocked() && !keeps_tails_zero(options)) {
-      fail("these functions would not keep the tails of {} zero; convert it with to_layout",
-           input.shape);
-    }
+  // In a blocked result, tails only meet tails, and the kernel clears those.
+  const Shape& target = context.inputs.back().shape;
+  if (target.has_rank() && !target.layout().is_blocked() && !tails_add_nothing(options, context)) {
+    fail(
+        "these functions would bring the tails of blocks into shape {}; convert the operands with "
+        "to_layout",
+        target);
   }
   return infer_target(context);
 }
@@ -111,6 +119,27 @@ std::vector<int> fused_target_input(const Attributes& attributes) {
 }
 
 }  // namespace
+
+/// An element-wise operator clears the tails of its output, so one that changes nothing else runs
+/// on it in place.
+Kernel with_clear_tails(Kernel kernel, const KernelSpec& spec) {
+  const TensorType& type = spec.outputs[0];
+  const bool is_fused = spec.attributes.type() == typeid(FusedReduceOptions);
+  if (!is_fused || type.logical_shape().product() == type.size()) return kernel;
+  const Attributes same_type = CastOptions{type.dtype};
+  const std::array requests{Request::write};
+  const Kernel clear = prepare_kernel(default_registry().at("Cast"),
+                                      {same_type, spec.outputs, spec.outputs, requests,
+                                       spec.values.first(1), spec.device, spec.threads});
+  kernel.scratch_bytes = std::max(kernel.scratch_bytes, clear.scratch_bytes);
+  kernel.run = [first = std::move(kernel.run), second = clear.run](KernelCall call) {
+    first(call);
+    const void* const output = call.outputs[0];
+    call.inputs = {&output, 1};
+    second(call);
+  };
+  return kernel;
+}
 
 void register_reductions_to_shape(Registry& registry) {
   run_on_engine(registry.add("SumTo", "Sums x down to the shape of a second input"),

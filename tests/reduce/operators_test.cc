@@ -96,7 +96,8 @@ TEST(ReduceLayouts, TailsStayOutOfResults) {
   EXPECT_THAT([&] { max(x); }, FailsWith("NCHW4c", "to_layout"));
   EXPECT_THAT([&] { logsumexp(x, spatial); }, FailsWith("NCHW4c", "to_layout"));
   EXPECT_THAT([&] { sum_to(x, one_channel); }, FailsWith("NCHW4c", "to_layout"));
-  EXPECT_THAT([&] { fused_reduce(x, x, x, {.outer = BinaryOp::div}); }, FailsWith("to_layout"));
+  EXPECT_THAT([&] { fused_reduce(x, x, Tensor::scalar(0.0F), {.outer = BinaryOp::div}); },
+              FailsWith("to_layout"));
 }
 
 using Function = std::function<Symbol(const Symbol&)>;
@@ -173,7 +174,7 @@ std::vector<double> gradient_at(const Function& function, const Tensor& at) {
 TEST(ReduceGradients, AreSplitEvenlyAmongTies) {
   const Function largest = [](const Symbol& x) { return max(x); };
   EXPECT_THAT(gradient_at(largest, tensor_of({{4}}, {7, 1, 7, 2})), ElementsAre(0.5, 0, 0.5, 0));
-  EXPECT_THAT(gradient_at(largest, tensor_of({{3}}, {7, NAN, 1})), ElementsAre(0, 1, 0));
+  EXPECT_THAT(gradient_at(largest, tensor_of({{2}}, {7, NAN})), ElementsAre(0.5, 0.5));
   const Function rounded = [](const Symbol& x) { return min(x, {.out_dtype = DType::float16}); };
   EXPECT_THAT(gradient_at(rounded, tensor_of({{2}}, {0.1, 0.2})), ElementsAre(1, 0));
 }
@@ -184,6 +185,20 @@ TEST(ReduceGradients, StayFiniteAtTheEdges) {
   const Tensor halves = Tensor::zeros({1 << 17}, DType::float16);
   EXPECT_EQ(gradient_at([](const Symbol& x) { return mean(x); }, halves)[5], 0x1p-17);
   EXPECT_EQ(gradient_at([](const Symbol& x) { return max(x); }, halves)[5], 0x1p-17);
+}
+
+TEST(ReduceGradients, KeepTailsZero) {
+  Random random(5);
+  const Tensor plain = random_tensor(random, {{2, 5, 3, 3}});
+  const auto gradient_for = [](const Tensor& at) {
+    const Symbol x = input("x", {at.shape(), at.layout()});
+    const ReduceOptions spatial{.axes = {2, 3}, .keepdims = true};
+    const Symbol y = max(x, spatial) / norm(x, spatial) + mean(x, spatial);
+    return Executor(Model({x}, gradients({y}, {x}))).run(at)[0];
+  };
+  EXPECT_THAT(gradient_for(to_layout(plain, "NCHW4c")).to_doubles(),
+              testing::Pointwise(testing::DoubleNear(1e-6),
+                                 to_layout(gradient_for(plain), "NCHW4c").to_doubles()));
 }
 
 }  // namespace

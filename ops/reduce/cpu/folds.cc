@@ -2,38 +2,37 @@
 
 #include <algorithm>
 #include <bit>
-#include <limits>
+#include <type_traits>
+#include <utility>
 
 #include "ops/reduce/cpu/lanes.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/reduce/cpu/folds.cc"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "core/simd/math-inl.h"
+#include "ops/reduce/cpu/fold_operation-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tarn::reduce::cpu::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-template <class T, Fold Kind>
-class Folder {
+template <class T, Fold Kind, class From = T>
+class Folder : FoldOperation<T, Kind, From> {
  public:
   static void run(const Folding& folding) {
     const auto [groups, count, width] = folding.shape;
-    if (2 * width > lanes || folding.stride != width) return columns(folding);
-    if (folding.resumes) return packed(folding);
-    const std::int64_t groups_in_vector = (lanes - width) / (count * width) + 1;
-    if (groups_in_vector > 1 && count <= 3 * groups_in_vector) {
-      return shifted(folding, groups_in_vector);
-    }
-    return width == 1 && count <= longest_short_row ? short_rows(folding) : packed(folding);
+    if (width > lanes || count == 1 || folding.stride != width) return columns(folding);
+    if (folding.resumes || count > longest_short_row) return packed(folding);
+    if (width > 1 || count == 2) return count <= batch ? shifted(folding) : packed(folding);
+    return count <= 3 * block_lanes ? short_rows<block_lanes>(folding) : short_rows<lanes>(folding);
   }
 
  private:
+  using Operation = FoldOperation<T, Kind, From>;
+  using Operation::add_few, Operation::combine, Operation::identity, Operation::load;
   using D = hn::ScalableTag<T>;
   using V = hn::Vec<D>;
   using Index = hwy::MakeSigned<T>;
@@ -41,64 +40,41 @@ class Folder {
   static constexpr hn::RebindToSigned<D> di{};
   static constexpr auto lanes = static_cast<std::int64_t>(hn::MaxLanes(d));
   static constexpr std::int64_t batch = 8;
+  static constexpr std::size_t line_bytes = 64;
+  static constexpr std::size_t prefetch_bytes = 2048;
   static constexpr std::int64_t longest_short_row = 32 * lanes;
-  static constexpr bool multiplies = Kind == Fold::product || Kind == Fold::product_of_numbers;
+  /// The lanes of a block of 16 bytes, within which shuffles are cheap.
+  static constexpr int block_lanes = 16 / sizeof(T);
 
-  static HWY_INLINE V identity() {
-    using Limits = std::numeric_limits<T>;
-    if (Kind == Fold::max)
-      return hn::Set(d, Limits::has_infinity ? -Limits::infinity() : Limits::min());
-    if (Kind == Fold::min)
-      return hn::Set(d, Limits::has_infinity ? Limits::infinity() : Limits::max());
-    return hn::Set(d, multiplies ? 1 : 0);
+  /// The processor's own prefetcher falls behind loops that do more than add.
+  template <int Vectors = 1>
+  static HWY_INLINE void prefetch_after(const From* from) {
+    HWY_UNROLL(8)
+    for (std::size_t line = 0; line < Vectors * lanes * sizeof(From); line += line_bytes) {
+      hwy::Prefetch(reinterpret_cast<const char*>(from) + prefetch_bytes + line);
+    }
   }
 
-  static HWY_INLINE V load(const T* from) {
-    const V v = hn::LoadU(d, from);
-    if constexpr (Kind == Fold::sum_of_magnitudes) {
-      return hn::Abs(v);
-    } else if constexpr (Kind == Fold::sum_of_squares) {
-      return v * v;
-    } else if constexpr (Kind == Fold::sum_of_numbers || Kind == Fold::product_of_numbers) {
-      return hn::IfThenElse(hn::IsNaN(v), identity(), v);
+  /// With few loads, the branches of `add_few` take most of the time. So for float, this gives
+  /// `work` a count of 2 to `batch` as a constant.
+  template <int Count = 2, class Work>
+  static HWY_INLINE void with_constant(std::int64_t count, const Work& work) {
+    if constexpr (!std::is_same_v<From, float>) {
+      work(count);
+    } else if (count == Count) {
+      work(std::integral_constant<int, Count>());
+    } else if constexpr (Count < batch) {
+      with_constant<Count + 1>(count, work);
+    }
+  }
+
+  template <class Count>
+  static HWY_INLINE V add_rows(const From* from, Count count, std::int64_t stride) {
+    if constexpr (std::is_integral_v<Count>) {
+      return add_few(load(from), from + stride, count - 1, stride);
     } else {
-      return v;
+      return Operation::template tree<Count::value>(from, stride);
     }
-  }
-
-  static HWY_INLINE V combine(V a, V b) {
-    if constexpr (std::is_integral_v<T> && (Kind == Fold::max || Kind == Fold::min)) {
-      return Kind == Fold::max ? hn::Max(a, b) : hn::Min(a, b);
-    } else if constexpr (Kind == Fold::max) {
-      return simd::HWY_NAMESPACE::maximum(a, b);
-    } else if constexpr (Kind == Fold::min) {
-      return simd::HWY_NAMESPACE::minimum(a, b);
-    } else if constexpr (multiplies) {
-      return a * b;
-    } else {
-      return a + b;
-    }
-  }
-
-  template <int Count>
-  static HWY_INLINE V tree(const T* from, std::int64_t stride) {
-    if constexpr (Count == 1) {
-      return load(from);
-    } else {
-      return combine(tree<Count / 2>(from, stride),
-                     tree<Count / 2>(from + Count / 2 * stride, stride));
-    }
-  }
-
-  /// Combines `v` with `count` vectors that are `stride` apart, where `count` is below 2 * `Most`.
-  template <int Most = batch / 2>
-  static HWY_INLINE V add_few(V v, const T* from, std::int64_t count, std::int64_t stride) {
-    if (count & Most) {
-      v = combine(v, tree<Most>(from, stride));
-      from += Most * stride;
-    }
-    if constexpr (Most > 1) v = add_few<Most / 2>(v, from, count, stride);
-    return v;
   }
 
   /// Combines each lane with those `distance`, `distance / 2`, ... and `width` lanes after it.
@@ -115,7 +91,9 @@ class Folder {
   static void columns(const Folding& folding) {
     const auto [groups, count, width] = folding.shape;
     const std::int64_t stride = folding.stride;
-    const T* from = static_cast<const T*>(folding.from);
+    // The processor follows long rows by itself, but not a batch of short ones.
+    const bool prefetches = stride == width && width * sizeof(From) <= 1024;
+    const From* from = static_cast<const From*>(folding.from);
     T* to = static_cast<T*>(folding.to);
     for (std::int64_t group = 0; group < groups; ++group, to += width) {
       bool resumes = folding.resumes;
@@ -127,10 +105,14 @@ class Folder {
       };
       std::int64_t left = count;
       for (; left >= batch; left -= batch, from += batch * stride) {
-        sweep([&](V v, const T* top) HWY_ATTR { return combine(v, tree<batch>(top, stride)); });
+        const From* next = from + batch * stride;
+        sweep([&](V v, const From* top) HWY_ATTR {
+          if (prefetches) prefetch_after<batch>(std::exchange(next, next + batch * lanes));
+          return combine(v, Operation::template tree<batch>(top, stride));
+        });
       }
       if (left == 0) continue;
-      sweep([&](V v, const T* top) HWY_ATTR { return add_few(v, top, left, stride); });
+      sweep([&](V v, const From* top) HWY_ATTR { return add_few(v, top, left, stride); });
       from += left * stride;
     }
   }
@@ -143,14 +125,16 @@ class Folder {
     const std::int64_t vectors = count / rows;
     const std::int64_t last_lanes = count % rows * width;
     const auto in_last = hn::FirstN(d, last_lanes);
-    const T* from = static_cast<const T*>(folding.from);
+    const From* from = static_cast<const From*>(folding.from);
     T* to = static_cast<T*>(folding.to);
     for (std::int64_t group = 0; group < groups; ++group, to += width) {
       V v = identity();
       std::int64_t left = vectors;
       for (; left >= batch; left -= batch, from += batch * step) {
-        v = combine(v, tree<batch>(from, step));
+        prefetch_after<batch>(from);
+        v = combine(v, Operation::template tree<batch>(from, step));
       }
+      prefetch_after<batch / 2>(from);
       v = add_few(v, from, left, step);
       from += left * step;
       if (last_lanes > 0) v = combine(v, hn::IfThenElse(in_last, load(from), identity()));
@@ -162,21 +146,25 @@ class Folder {
 
   /// Groups so small that several start within one vector. Loads that are one row apart line up
   /// the rows of all of them, and a shuffle drops the lanes in between.
-  static void shifted(const Folding& folding, std::int64_t groups_in_vector) {
+  static void shifted(const Folding& folding) {
     const auto [groups, count, width] = folding.shape;
+    const std::int64_t together = (lanes - width) / (count * width) + 1;
     Index wanted[lanes] = {};
-    for (std::int64_t group = 0, lane = 0; group < groups_in_vector; ++group) {
+    for (std::int64_t group = 0, lane = 0; group < together; ++group) {
       for (std::int64_t i = 0; i < width; ++i) wanted[lane++] = group * count * width + i;
     }
     const auto compact = hn::SetTableIndices(d, wanted);
-    const T* from = static_cast<const T*>(folding.from);
+    const From* from = static_cast<const From*>(folding.from);
     T* to = static_cast<T*>(folding.to);
-    for (std::int64_t group = 0; group < groups; group += groups_in_vector) {
-      const V v = add_few<batch>(load(from), from + width, count - 1, width);
-      hn::StoreU(hn::TableLookupLanes(v, compact), d, to);
-      from += groups_in_vector * count * width;
-      to += groups_in_vector * width;
-    }
+    with_constant(count, [&](auto rows) HWY_ATTR {
+      for (std::int64_t group = 0; group < groups; group += together) {
+        prefetch_after(from);
+        const V v = add_rows(from, rows, width);
+        hn::StoreU(hn::TableLookupLanes(v, compact), d, to);
+        from += together * count * width;
+        to += together * width;
+      }
+    });
   }
 
   /// Lane i of each 16 bytes gets what those bytes of row i combine to.
@@ -191,29 +179,53 @@ class Folder {
     }
   }
 
-  /// Contiguous runs of a few vectors, several at once, so that they share the work across lanes.
+  /// A vector of `Run` lanes from each of several places that are `stride` apart.
+  template <int Run, class Tag>
+  static HWY_INLINE hn::Vec<Tag> load_runs(Tag tag, const From* from, std::int64_t stride) {
+    constexpr int runs = hn::MaxLanes(Tag()) / Run;
+    if constexpr (runs == 1) {
+      return simd::HWY_NAMESPACE::load_as(tag, from);
+    } else {
+      const hn::Half<Tag> half;
+      return hn::Combine(tag, load_runs<Run>(half, from + runs / 2 * stride, stride),
+                         load_runs<Run>(half, from, stride));
+    }
+  }
+
+  /// Contiguous rows, several at once, so that they share the work across lanes. Each is read `Run`
+  /// elements at a time: a whole vector, or for the shortest a block, with other rows beside it.
+  template <int Run>
   static void short_rows(const Folding& folding) {
-    constexpr int rows = 16 / sizeof(T);
+    constexpr std::int64_t most_together = lanes / Run * block_lanes;
     const std::int64_t groups = folding.shape.groups;
     const std::int64_t count = folding.shape.count;
-    const std::int64_t last = (count - 1) / lanes * lanes;
-    const auto in_last = hn::FirstN(d, count - last);
-    const T* const from = static_cast<const T*>(folding.from);
+    // If there are too few rows, each takes every place, and is added up in the same order.
+    const std::int64_t together = groups < most_together ? 1 : most_together;
+    const std::int64_t stride = groups < most_together ? 0 : count;
+    const std::int64_t last = (count - 1) / Run * Run;
+    const auto in_last = hn::RebindMask(d, (hn::Iota(di, 0) & hn::Set(di, Run - 1)) <
+                                               hn::Set(di, static_cast<Index>(count - last)));
+    const From* const from = static_cast<const From*>(folding.from);
     T* const to = static_cast<T*>(folding.to);
-    for (std::int64_t group = 0; group < groups; group += rows) {
-      const T* starts[rows];
-      V sums[rows];
+    for (std::int64_t next = 0; next < groups; next += together) {
+      const std::int64_t group = std::min(next, groups - together);
+      const From* const first = from + group * count;
+      const auto read = [&](int row, std::int64_t i) HWY_ATTR {
+        return Operation::map(load_runs<Run>(d, first + row * stride + i, block_lanes * stride));
+      };
+      V sums[block_lanes];
+      prefetch_after<block_lanes>(first);
       HWY_UNROLL(4)
-      for (int row = 0; row < rows; ++row) {
-        starts[row] = from + std::min(group + row, groups - 1) * count;
-        sums[row] = hn::IfThenElse(in_last, load(starts[row] + last), identity());
+      for (int row = 0; row < block_lanes; ++row) {
+        sums[row] = hn::IfThenElse(in_last, read(row, last), identity());
       }
-      for (std::int64_t i = 0; i < last; i += lanes) {
+      for (std::int64_t i = 0; i < last; i += Run) {
+        prefetch_after<block_lanes>(first + most_together * (i + Run));
         HWY_UNROLL(4)
-        for (int row = 0; row < rows; ++row) sums[row] = combine(sums[row], load(starts[row] + i));
+        for (int row = 0; row < block_lanes; ++row) sums[row] = combine(sums[row], read(row, i));
       }
-      const V v = transposed<rows>([&](int row) HWY_ATTR { return sums[row]; });
-      hn::StoreU(fold_lanes(v, lanes / 2, rows), d, to + group);
+      const V v = transposed<block_lanes>([&](int row) HWY_ATTR { return sums[row]; });
+      hn::StoreU(fold_lanes(v, Run / 2, block_lanes), d, to + group);
     }
   }
 };
@@ -248,12 +260,21 @@ FoldKernel integer_fold(Fold fold) {
   }
 }
 
-FoldKernel pick_fold(Fold fold, DType accumulator) {
-  switch (accumulator) {
+template <class Half>
+FoldKernel half_fold(Fold fold) {
+  if (fold == Fold::sum) return Folder<float, Fold::sum, Half>::run;
+  return fold == Fold::max ? Folder<float, Fold::max, Half>::run : nullptr;
+}
+
+FoldKernel pick_fold(Fold fold, DType elements) {
+  switch (elements) {
+    case DType::float16: return half_fold<float16>(fold);
+    case DType::bfloat16: return half_fold<bfloat16>(fold);
     case DType::float32: return floating_fold<float>(fold);
     case DType::float64: return floating_fold<double>(fold);
     case DType::int64: return integer_fold<std::int64_t>(fold);
-    default: return integer_fold<std::uint64_t>(fold);
+    case DType::uint64: return integer_fold<std::uint64_t>(fold);
+    default: return nullptr;
   }
 }
 
@@ -266,8 +287,8 @@ namespace tarn::reduce::cpu {
 
 HWY_EXPORT(pick_fold);
 
-FoldKernel fold_kernel(Fold fold, DType accumulator) {
-  return HWY_DYNAMIC_DISPATCH(pick_fold)(fold, accumulator);
+FoldKernel fold_kernel(Fold fold, DType elements) {
+  return HWY_DYNAMIC_DISPATCH(pick_fold)(fold, elements);
 }
 
 }  // namespace tarn::reduce::cpu

@@ -46,8 +46,7 @@ class Engine {
   void run(const Pass& pass, const PassMemory& memory, std::byte* buffers) const {
     parallel_for(pass.units(), threads_of(pass),
                  [&](std::int64_t begin, std::int64_t end, int thread) {
-                   Worker worker(pass, memory, buffers + thread * pass.worker_bytes);
-                   for (std::int64_t unit = begin; unit < end; ++unit) worker.run({pass, unit});
+                   Worker(pass, memory, buffers + thread * pass.worker_bytes).run(begin, end);
                  });
   }
 

@@ -40,7 +40,9 @@ struct Folding {
 
 using FoldKernel = void (*)(const Folding&);
 
-FoldKernel fold_kernel(Fold fold, DType accumulator);
+/// There is one for each type of accumulator. Those that fold other elements, which are the sums
+/// and maxima of halves, give float32. The rest are null.
+FoldKernel fold_kernel(Fold fold, DType elements);
 
 /// Kernels on `count` elements, where `to` may be `from`. Those from `scale` on are null for
 /// integers.

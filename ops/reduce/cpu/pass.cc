@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/arithmetic.h"
+#include "core/parallel.h"
 
 namespace tarn::reduce::cpu {
 namespace {
@@ -38,27 +39,35 @@ Fold second_sweep_fold_of(const Plan& plan) {
   return plan.select_last_index ? Fold::max : Fold::min;
 }
 
-/// A row fills half of the first cache if it is read in place, and less if other buffers join it.
-/// A tile is small enough that no lane adds up more than about a hundred values in a row.
+FoldKernel in_place_fold_of(const Plan& plan) {
+  const DType input = plan.dtypes[big];
+  const bool suits = input == plan.accumulator || plan.accumulator == DType::float32;
+  return plan.operands == 1 && suits ? fold_kernel(first_fold_of(plan.reduction), input) : nullptr;
+}
+
+/// Rows must stay in the first cache if they are converted, swept twice or added to others. A tile
+/// is small enough that no lane adds up more than a few hundred values in a row.
 TileLimits limits_for(const Plan& plan, std::int64_t element_bytes) {
   const bool sweeps_twice =
       plan.reduction == Reduction::logsumexp || finds_position(plan.reduction);
-  const bool in_place = plan.operands == 1 && plan.dtypes[big] == plan.accumulator && !sweeps_twice;
-  const std::int64_t row_bytes = in_place ? 16 << 10 : 8 << 10;
-  return {.widest = row_bytes / element_bytes,
-          .capacity = (32 << 10) / element_bytes,
+  const bool in_place = in_place_fold_of(plan) != nullptr && !sweeps_twice;
+  return {.widest = (in_place ? 32 << 10 : 8 << 10) / element_bytes,
+          .capacity = (64 << 10) / element_bytes,
           .least_height = 32,
-          // A narrower task is more likely to be in the cache for its second sweep.
-          .preferred_height = sweeps_twice ? 16 : 1,
+          .preferred_height = sweeps_twice ? 32 : 4,
           .alignment = slack_bytes / element_bytes};
 }
 
 /// This depends on the shapes alone, so the order of the additions is the same for any threads.
 std::int64_t chunks_for(const Tiling& tiling, std::int64_t bytes) {
   constexpr std::int64_t enough_units = 32;
-  constexpr std::int64_t least_unit_bytes = 64 << 10;
-  const std::int64_t units = std::min(enough_units, bytes / least_unit_bytes);
-  return std::max<std::int64_t>(std::min(ceil_div(units, tiling.tasks), tiling.tiles), 1);
+  constexpr std::int64_t unit_bytes = 256 << 10;
+  if (threads_for(bytes, 2) == 1) return 1;
+  const std::int64_t units = std::clamp<std::int64_t>(bytes / unit_bytes, 2, enough_units);
+  // Threads come in even numbers.
+  const bool is_lopsided = tiling.tasks < enough_units / 2 && tiling.tasks % 2 == 1;
+  const auto wanted = std::bit_floor<std::uint64_t>(ceil_div(units, tiling.tasks));
+  return std::min(std::max<std::int64_t>(wanted, is_lopsided ? 2 : 1), tiling.tiles);
 }
 
 std::int64_t size_of_array(const Plan& plan, int array) {
@@ -73,6 +82,7 @@ Pass::Pass(Plan whole, bool may_split)
     : plan(std::move(whole)),
       element_bytes(static_cast<std::int64_t>(size_of(plan.accumulator))),
       result_bytes(static_cast<std::int64_t>(size_of(plan.result_dtype))),
+      in_place_fold(in_place_fold_of(plan)),
       tiling(plan, limits_for(plan, element_bytes)),
       chunks(may_split ? chunks_for(tiling, bytes()) : 1),
       rows(row_kernels(plan.accumulator)),
@@ -98,7 +108,6 @@ Pass::Pass(Plan whole, bool may_split)
   for (int i = 0; i < plan.operands; ++i) {
     operand_bytes[i] = static_cast<std::int64_t>(size_of(plan.dtypes[i]));
     loads[i] = conversion(plan.dtypes[i], plan.accumulator);
-    if (plan.dtypes[i] != plan.accumulator) continue;
     readable[i] = size_of_array(plan, i) - slack_bytes / element_bytes;
   }
   if (plan.operands > 1) outer = elementwise::cpu::row_kernel(plan.outer, plan.accumulator);

@@ -50,6 +50,8 @@ struct Pass {
   Plan plan;
   std::int64_t element_bytes;
   std::int64_t result_bytes;
+  /// Does what `first_fold` does, to the input's own memory. Null if that needs other work first.
+  FoldKernel in_place_fold;
   Tiling tiling;
   std::int64_t chunks = 1;
   /// How many rows a buffer holds.
@@ -59,8 +61,7 @@ struct Pass {
 
   std::array<Spread, array_count> spreads{};
   std::array<std::int64_t, most_operands> operand_bytes{};
-  /// How many elements of each operand the kernels may read in place. It is 0 for an operand that
-  /// needs conversion, and otherwise leaves room for their slack.
+  /// How many elements of each operand leave enough after them for the kernels' slack.
   std::array<std::int64_t, most_operands> readable{};
 
   RowKernels rows;

@@ -39,7 +39,10 @@ const void* Source::operand(Array array, const Piece& piece) {
   const std::int64_t offset = piece.offsets[array];
   const std::int64_t size = size_of(piece);
   const bool is_whole = groups_in(array, piece) * pass_.spreads[array].group_size == size;
-  if (is_whole && offset + size <= pass_.readable[array]) return address(array, offset);
+  if (is_whole && pass_.plan.dtypes[array] == pass_.plan.accumulator &&
+      offset + size <= pass_.readable[array]) {
+    return address(array, offset);
+  }
   return spread(array, piece, offset, [&](void* to, std::int64_t count) {
     pass_.loads[array](address(array, offset), to, count);
   });

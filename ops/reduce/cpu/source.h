@@ -33,8 +33,11 @@ class Source {
   const void* elements(const Piece& piece, void* to);
   /// For each element, what the `reference` buffer has for its result.
   const void* references(const Piece& piece);
-  /// Tells that the `reference` buffer has changed.
-  void forget_references() { held_[result] = {}; }
+  /// That buffer, to be overwritten.
+  void* new_references() {
+    held_[result] = {};
+    return buffer(reference);
+  }
   /// For each element, its position less that of the first.
   const void* positions(const Piece& piece);
 

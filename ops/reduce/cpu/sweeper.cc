@@ -40,15 +40,23 @@ Unit::Unit(const Pass& pass, std::int64_t index) : last_tile(pass.tiling.tiles) 
   results = groups * pass.spreads[result].group_size;
 }
 
-const void* Sweeper::run() {
+void* Sweeper::run(void* to) {
+  const Piece row{unit_.offsets, unit_.groups};
   if (pass_.tiling.rows.size > 1) {
-    add_tiles(unit_.first_tile, unit_.last_tile, 0);
-    return fold_row(source_.buffer(sums), sweep_.later_fold);
+    const bool has_folds = !pass_.spreads[result].folds.empty();
+    add_tiles(unit_.first_tile, unit_.last_tile, has_folds ? source_.buffer(sums) : to, sums + 1);
+    if (has_folds) fold_row(source_.buffer(sums), sweep_.later_fold, to);
+  } else if (room_in_place(row.offsets) >= source_.size_of(row)) {
+    fold_row(source_.address(big, row.offsets[big]), pass_.in_place_fold, to);
+  } else {
+    fold_row(elements(row), sweep_.first_fold, to);
   }
-  const void* const row = elements({unit_.offsets, unit_.groups});
-  if (!pass_.spreads[result].folds.empty()) return fold_row(row, sweep_.first_fold);
-  sweep_.first_fold({row, source_.buffer(sums), {.width = unit_.results}});
-  return source_.buffer(sums);
+  return to;
+}
+
+std::int64_t Sweeper::room_in_place(const Offsets& offsets) const {
+  if (sweep_.step != Sweep::Step::none || pass_.in_place_fold == nullptr) return 0;
+  return pass_.readable[big] - offsets[big];
 }
 
 const void* Sweeper::elements(const Piece& piece) {
@@ -72,13 +80,12 @@ const void* Sweeper::elements(const Piece& piece) {
   return to;
 }
 
-void Sweeper::add_tiles(std::int64_t first, std::int64_t last, int level) {
-  void* const to = source_.buffer(sums + level);
+void Sweeper::add_tiles(std::int64_t first, std::int64_t last, void* to, int free) {
   if (last - first == 1) return add_tile(first, to);
   const std::int64_t middle = first + (last - first + 1) / 2;
-  add_tiles(first, middle, level);
-  add_tiles(middle, last, level + 1);
-  sweep_.later_fold({.from = source_.buffer(sums + level + 1),
+  add_tiles(first, middle, to, free);
+  add_tiles(middle, last, source_.buffer(free), free + 1);
+  sweep_.later_fold({.from = source_.buffer(free),
                      .to = to,
                      .shape = {.width = unit_.groups * pass_.tiling.group_size},
                      .resumes = true});
@@ -91,36 +98,34 @@ void Sweeper::add_tile(std::int64_t tile, void* to) {
   std::int64_t left = std::min(tiling.height, tiling.rows.size - place * tiling.height);
   const std::int64_t width = unit_.groups * tiling.group_size;
   bool resumes = false;
-  const auto add_rows = [&](const void* from, std::int64_t rows, std::int64_t stride) {
-    sweep_.first_fold({from, to, {1, rows, width}, stride, std::exchange(resumes, true)});
+  const auto add_rows = [&](FoldKernel fold, const void* from, std::int64_t rows,
+                            std::int64_t stride) {
+    fold({from, to, {1, rows, width}, stride, std::exchange(resumes, true)});
     advance(offsets, tiling.rows, rows);
     left -= rows;
   };
 
-  if (sweep_.step == Sweep::Step::none && pass_.plan.operands == 1) {
+  if (const std::int64_t room = room_in_place(offsets) - width; room >= 0) {
     const std::int64_t stride = tiling.rows.strides[big];
-    const std::int64_t room = pass_.readable[big] - offsets[big] - width;
-    if (room >= 0) {
-      const std::int64_t rows = (left - 1) * stride <= room ? left : room / stride + 1;
-      add_rows(source_.address(big, offsets[big]), rows, stride);
-    }
+    const std::int64_t rows = (left - 1) * stride <= room ? left : room / stride + 1;
+    add_rows(pass_.in_place_fold, source_.address(big, offsets[big]), rows, stride);
   }
   while (left > 0) {
     const std::int64_t rows = std::min(left, pass_.piece_rows);
-    add_rows(elements({offsets, rows * unit_.groups}), rows, width);
+    add_rows(sweep_.first_fold, elements({offsets, rows * unit_.groups}), rows, width);
   }
 }
 
-const void* Sweeper::fold_row(const void* row, FoldKernel fold) const {
-  void* to = source_.buffer(folded_even);
-  void* other = source_.buffer(folded_odd);
-  for (const FoldShape& shape : pass_.spreads[result].folds) {
-    fold({row, to, {unit_.groups * shape.groups, shape.count, shape.width}});
-    row = to;
-    std::swap(to, other);
+void Sweeper::fold_row(const void* row, FoldKernel fold, void* to) const {
+  const std::vector<FoldShape>& folds = pass_.spreads[result].folds;
+  if (folds.empty()) fold({row, to, {.width = unit_.results}});
+  for (std::size_t i = 0; i < folds.size(); ++i) {
+    void* const next =
+        i + 1 == folds.size() ? to : source_.buffer(i % 2 == 0 ? folded_even : folded_odd);
+    fold({row, next, {unit_.groups * folds[i].groups, folds[i].count, folds[i].width}});
+    row = next;
     fold = sweep_.later_fold;
   }
-  return row;
 }
 
 }  // namespace tarn::reduce::cpu

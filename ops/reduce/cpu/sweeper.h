@@ -42,16 +42,18 @@ class Sweeper {
   Sweeper(const Pass& pass, Source& source, const Unit& unit, const Sweep& sweep)
       : pass_(pass), source_(source), unit_(unit), sweep_(sweep) {}
 
-  /// The unit's results, which the next sweep overwrites.
-  const void* run();
+  /// Writes the unit's results, and slack after them. Returns `to`.
+  void* run(void* to);
 
  private:
+  /// How many elements from here on can be folded where they are.
+  std::int64_t room_in_place(const Offsets& offsets) const;
   const void* elements(const Piece& piece);
-  /// Reduces the rows of some tiles into the buffer of this level, half by half for accuracy.
-  void add_tiles(std::int64_t first, std::int64_t last, int level);
+  /// Reduces the rows of some tiles, half by half for accuracy, with the buffers from `free` on.
+  void add_tiles(std::int64_t first, std::int64_t last, void* to, int free);
   void add_tile(std::int64_t tile, void* to);
   /// Folds the reduced inner axes of a row.
-  const void* fold_row(const void* row, FoldKernel fold) const;
+  void fold_row(const void* row, FoldKernel fold, void* to) const;
 
   const Pass& pass_;
   Source& source_;

@@ -25,22 +25,24 @@ class Worker {
   Worker(const Pass& pass, const PassMemory& memory, std::byte* buffers)
       : pass_(pass), memory_(memory), source_(pass, memory.inputs, buffers) {}
 
-  void run(const Unit& unit);
+  void run(std::int64_t first_unit, std::int64_t end_unit);
 
  private:
-  const void* sweep(const Unit& unit, const Sweep& how);
-  const void* first_sweep(const Unit& unit);
-  const void* reduce(const Unit& unit);
-  const void* fill_with_empty_result(const Unit& unit);
-  const void* norm(const Unit& unit);
+  // Those that take `to` write the unit's results there, with slack, and return it.
+  void* sweep(const Unit& unit, const Sweep& how, void* to);
+  void* first_sweep(const Unit& unit, void* to);
+  /// The results may also be elsewhere, if they are the input's own elements.
+  const void* reduce(const Unit& unit, void* to);
+  void* fill_with_empty_result(const Unit& unit, void* to);
+  void* norm(const Unit& unit, void* to);
   template <class T>
-  void rescue_norms(const Unit& unit);
-  const void* logsumexp(const Unit& unit);
-  const void* position_of_extreme(const Unit& unit);
+  void rescue_norms(const Unit& unit, std::span<T> norms);
+  void* logsumexp(const Unit& unit, void* to);
+  void* position_of_extreme(const Unit& unit, void* to);
 
   void keep_for_next_pass(const Unit& unit, const void* values) const;
   void* output_of(const Unit& unit) const;
-  void finish(const Unit& unit, const void* values) const;
+  void finish(const Unit& unit, const void* values, void* to) const;
 
   const Pass& pass_;
   const PassMemory& memory_;

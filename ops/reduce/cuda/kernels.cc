@@ -7,6 +7,7 @@
 #include "core/cuda/launch.h"
 #include "ops/cuda/families.h"
 #include "ops/reduce/cuda/pass.h"
+#include "ops/reduce/operators.h"
 #include "tarn/core/backend.h"
 
 namespace tarn::reduce::gpu {
@@ -96,7 +97,7 @@ void tarn::gpu::register_reduce(Registry& registry) {
     const auto* const plan = op->find<reduce::FReducePlan>();
     if (plan == nullptr) continue;
     registry.at(op->name()).set<FCompute<Gpu>>([plan](const KernelSpec& spec) {
-      return reduce::gpu::prepare((*plan)(spec));
+      return reduce::with_clear_tails(reduce::gpu::prepare((*plan)(spec)), spec);
     });
   }
 }

@@ -1,7 +1,6 @@
 // Softmax on the reduce engine: logsumexp's two sweeps over a task, and a third that writes.
 
 #include <algorithm>
-#include <cstring>
 #include <memory>
 
 #include "core/arithmetic.h"
@@ -69,13 +68,11 @@ class Engine {
   /// Leaves `exp(x - max)` in `kept` and the reciprocals of its sums as the references, or else
   /// `x - max` and the logarithms of those sums.
   void normalise(Source& source, const Unit& unit, std::byte* kept) const {
-    const void* const maxima = Sweeper(pass_, source, unit, {pass_.first_fold}).run();
-    std::memcpy(source.buffer(reference), maxima, unit.results * pass_.element_bytes);
-    source.forget_references();
+    Sweeper(pass_, source, unit, {pass_.first_fold}).run(source.new_references());
     const Sweep summing{.first_fold = pass_.add,
                         .step = Sweep::Step::shifted_exp,
                         .kept = takes_logarithms_ ? nullptr : kept};
-    const void* const totals = Sweeper(pass_, source, unit, summing).run();
+    const void* const totals = Sweeper(pass_, source, unit, summing).run(source.buffer(finished));
     if (takes_logarithms_) {
       for_each_piece(unit, kept, [&](const Piece& piece, void* to) {
         subtract_({.inputs = {{{source.elements(piece, to)}, {source.references(piece)}}},
@@ -84,8 +81,7 @@ class Engine {
       });
     }
     (takes_logarithms_ ? logarithm_ : invert_)(
-        {.inputs = {{{totals}}}, .output = source.buffer(reference), .columns = unit.results});
-    source.forget_references();
+        {.inputs = {{{totals}}}, .output = source.new_references(), .columns = unit.results});
   }
 
   void write(Source& source, const Unit& unit, std::byte* kept, std::byte* output) const {
