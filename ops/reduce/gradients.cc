@@ -3,6 +3,7 @@
 #include "tarn/ops/gradients.h"
 #include "core/fail.h"
 #include "ops/reduce/operators.h"
+#include "ops/reduce/plan.h"
 #include "tarn/ops/broadcast.h"
 #include "tarn/ops/reduce.h"
 #include "tarn/ops/unary.h"
@@ -10,24 +11,38 @@
 namespace tarn::reduce {
 namespace {
 
-/// A node that reduces a list of axes, which may be an input.
+/// The type to compute a gradient in: one that holds both the input and the result.
+DType working_type(Reduction reduction, DType input, DType output) {
+  if (input == DType::float64 || output == DType::float64) return DType::float64;
+  // These count elements, of which there may be more than a half can.
+  const bool counts = reduction == Reduction::max || reduction == Reduction::min ||
+                      reduction == Reduction::logsumexp;
+  return input == output && !counts ? input : DType::float32;
+}
+
+/// A node that reduces a list of axes, which may be an input. Its values are in the working type,
+/// and all broadcast against `x`.
 class ReducedNode {
  public:
-  explicit ReducedNode(const GradientContext& context)
-      : node_(context.result.node()), options_(context.options<ReduceOptions>()) {}
+  ReducedNode(Reduction reduction, const GradientContext& context)
+      : node_(context.result.node()),
+        output_(context.output()),
+        dtype_(working_type(reduction, context.input(0).dtype(), output_.dtype())),
+        x_(cast(context.input(0), dtype_)),
+        dy_(aligned(context.dy())) {}
 
-  const Symbol& x() const { return node_.inputs[0]; }
-
-  /// A value of the result's shape, made to broadcast against `x` and to have its type.
-  Symbol aligned(const Symbol& value) const {
-    const Symbol typed = value.dtype() == x().dtype() ? value : cast(value, x().dtype());
-    return options_.keepdims ? typed : along_axes("ViewAsReduced", {typed, x()});
+  const Symbol& x() const { return x_; }
+  const Symbol& dy() const { return dy_; }
+  /// Computed again if the result was rounded to a narrower type than the input's.
+  Symbol y() const {
+    const bool is_exact = output_.dtype() == dtype_ || output_.dtype() == node_.inputs[0].dtype();
+    return is_exact ? aligned(output_) : along_axes(node_.op->name(), {x_});
   }
 
-  /// Another reduction over the same axes, which broadcasts against `x`.
-  Symbol along_axes(const char* op, std::vector<Symbol> inputs,
+  /// Another reduction over the same axes.
+  Symbol along_axes(std::string_view op, std::vector<Symbol> inputs,
                     std::optional<DType> out_dtype = {}) const {
-    ReduceOptions options = options_;
+    ReduceOptions options = std::any_cast<ReduceOptions>(node_.attributes);
     options.keepdims = true;
     options.out_dtype = out_dtype;
     inputs.insert(inputs.end(), node_.inputs.begin() + 1, node_.inputs.end());
@@ -35,22 +50,27 @@ class ReducedNode {
   }
 
  private:
+  Symbol aligned(const Symbol& value) const {
+    const Symbol typed = cast(value, dtype_);
+    if (std::any_cast<const ReduceOptions&>(node_.attributes).keepdims) return typed;
+    return along_axes("ViewAsReduced", {typed, node_.inputs[0]});
+  }
+
   const Node& node_;
-  ReduceOptions options_;
+  Symbol output_;
+  DType dtype_;
+  Symbol x_;
+  Symbol dy_;
 };
 
 /// Split evenly among the elements that equal the extreme. As for `maximum`, all do beside a NaN.
-Symbol extreme_gradient(Reduction reduction, Symbol x, Symbol extreme, const Symbol& dy) {
-  // The number of ties may not fit in a half.
-  const DType wide = dy.dtype() == DType::float64 ? DType::float64 : DType::float32;
-  x = cast(x, wide);
-  extreme = cast(extreme, wide);
-  const Symbol& a = reduction == Reduction::max ? x : extreme;
-  const Symbol& b = reduction == Reduction::max ? extreme : x;
-  const Symbol weight = fused_reduce(a, b, extreme, {.outer = BinaryOp::maximum_by_a});
-  return cast_like(fused_reduce(cast(dy, wide) / weight, a, b, x,
-                                {.outer = BinaryOp::masked_mul, .inner = BinaryOp::maximum_by_a}),
-                   dy);
+Symbol extreme_gradient(Reduction reduction, const ReducedNode& node) {
+  const Symbol y = node.y();
+  const Symbol& a = reduction == Reduction::max ? node.x() : y;
+  const Symbol& b = reduction == Reduction::max ? y : node.x();
+  const Symbol weight = fused_reduce(a, b, y, {.outer = BinaryOp::maximum_by_a});
+  return fused_reduce(node.dy() / weight, a, b, node.x(),
+                      {.outer = BinaryOp::masked_mul, .inner = BinaryOp::maximum_by_a});
 }
 
 /// For each element, the product of the others. Dividing by the element alone fails at a zero.
@@ -60,6 +80,36 @@ Symbol product_of_others(const ReducedNode& node, const Symbol& x) {
   const Symbol zeros = node.along_axes("ReduceSum", {is_zero}, DType::int64);
   const Symbol no_other_zero = equal(zeros, cast(is_zero, DType::int64));
   return where(no_other_zero, node.along_axes("ReduceProd", {nonzero}) / nonzero, 0);
+}
+
+/// A softmax. `exp(x - y)` would magnify the rounding of a large result.
+Symbol logsumexp_gradient(const ReducedNode& node) {
+  const Symbol powers = exp(node.x() - node.along_axes("ReduceMax", {node.x()}));
+  return powers * (node.dy() / node.along_axes("ReduceSum", {powers}));
+}
+
+/// For the reductions whose gradient depends on the elements.
+Symbol gradient_at_elements(Reduction reduction, const ReducedNode& node) {
+  const Symbol& x = node.x();
+  const Symbol& dy = node.dy();
+  switch (reduction) {
+    case Reduction::nansum: return where(is_nan(x), 0, dy);
+    case Reduction::prod: return dy * product_of_others(node, x);
+    case Reduction::nanprod: {
+      const Symbol missing = is_nan(x);
+      return where(missing, 0, dy * product_of_others(node, where(missing, 1, x)));
+    }
+    case Reduction::l1: return sign(x) * dy;
+    case Reduction::l2: {
+      const Symbol length = node.y();
+      return x / where(equal(length, 0), 1, length) * dy;
+    }
+    case Reduction::sum_square:
+      // Fused, so that a half need not hold twice `dy`.
+      return fused_reduce(x, dy, dy, x, {.outer = BinaryOp::mul, .inner = BinaryOp::add});
+    case Reduction::logsumexp: return logsumexp_gradient(node);
+    default: return extreme_gradient(reduction, node);
+  }
 }
 
 Symbol apply_unfused(BinaryOp function, const Symbol& a, const Symbol& b) {
@@ -99,37 +149,14 @@ std::vector<Symbol> fused_gradient(const GradientContext& context) {
 }
 
 Symbol reduction_gradient(Reduction reduction, const GradientContext& context) {
-  const ReducedNode node(context);
-  const Symbol& x = node.x();
-  const Symbol dy = node.aligned(context.dy());
-  const auto y = [&] { return node.aligned(context.output()); };
-  switch (reduction) {
-    case Reduction::sum: return broadcast_like(dy, x);
-    case Reduction::mean: return broadcast_like(call_op("DivideByCount", {}, dy, x), x);
-    case Reduction::nansum: return where(is_nan(x), 0, dy);
-    case Reduction::prod: return dy * product_of_others(node, x);
-    case Reduction::nanprod: {
-      const Symbol missing = is_nan(x);
-      return where(missing, 0, dy * product_of_others(node, where(missing, 1, x)));
-    }
-    case Reduction::max:
-    case Reduction::min: {
-      // A result of another type may have been rounded, and then equals no element.
-      const char* const op = reduction == Reduction::max ? "ReduceMax" : "ReduceMin";
-      const bool is_exact = context.output().dtype() == x.dtype();
-      return extreme_gradient(reduction, x, is_exact ? y() : node.along_axes(op, {x}), dy);
-    }
-    case Reduction::l1: return sign(x) * dy;
-    case Reduction::l2: {
-      const Symbol length = y();
-      return x / where(equal(length, 0), 1, length) * dy;
-    }
-    case Reduction::sum_square: return x * (dy * 2);
-    case Reduction::logsumexp: return exp(x - y()) * dy;
-    case Reduction::argmax:
-    case Reduction::argmin: break;
+  if (finds_position(reduction)) return {};
+  const ReducedNode node(reduction, context);
+  const Symbol& x = context.input(0);
+  if (reduction == Reduction::sum) return broadcast_like(cast_like(node.dy(), x), x);
+  if (reduction == Reduction::mean) {
+    return broadcast_like(cast_like(call_op("DivideByCount", {}, node.dy(), x), x), x);
   }
-  return {};
+  return cast_like(gradient_at_elements(reduction, node), x);
 }
 
 }  // namespace tarn::reduce

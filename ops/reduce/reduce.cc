@@ -1,11 +1,12 @@
 // The operators that reduce a list of axes.
 
 #include <algorithm>
+#include <limits>
 
 #include "core/fail.h"
 #include "ops/families.h"
 #include "ops/reduce/axes.h"
-#include "ops/reduce/cpu/kernels.h"
+#include "ops/reduce/engine.h"
 #include "ops/reduce/operators.h"
 #include "tarn/graph/kernel.h"
 
@@ -60,12 +61,28 @@ void check_blocked(Reduction reduction, const ReduceOptions& options, const Shap
   }
 }
 
-void check_not_empty(const ReduceOptions& options, const Shape& input) {
+/// The largest integer up to which a type holds them all.
+std::int64_t last_exact_integer(DType dtype) {
+  if (dtype == DType::float16 || dtype == DType::bfloat16)
+    return dtype == DType::float16 ? 2048 : 256;
+  return visit_dtype(dtype, []<class T>(std::type_identity<T>) {
+    const int digits = std::min(std::numeric_limits<T>::digits, 62);
+    return (std::int64_t{1} << digits) - (std::is_integral_v<T> ? 1 : 0);
+  });
+}
+
+void check_positions(const ReduceOptions& options, const Shape& input) {
   const AxisSet reduced = reduced_axes(options, input);
+  Dims known_sizes;
   for (int axis = 0; axis < input.rank(); ++axis) {
-    if (reduced[axis] && input[axis].size() == 0) {
+    if (!reduced[axis] || !input[axis].is_known()) continue;
+    if (input[axis].size() == 0)
       fail("axis {} of shape {} is empty, so it has no extreme", axis, input);
-    }
+    known_sizes.push_back(input[axis].size());
+  }
+  const std::int64_t last = known_sizes.product() - 1;
+  if (options.out_dtype && last > last_exact_integer(*options.out_dtype)) {
+    fail("out_dtype {} cannot hold every position up to {}", *options.out_dtype, last);
   }
 }
 
@@ -86,7 +103,7 @@ Shape infer_shape(Reduction reduction, const InferContext& context) {
   }
   if (const auto options = with_given_axes(context, 1); options && input.has_rank()) {
     if (input.layout().is_blocked()) check_blocked(reduction, *options, input);
-    if (finds_position(reduction)) check_not_empty(*options, input);
+    if (finds_position(reduction)) check_positions(*options, input);
   }
   return shape_left_of(context, 0);
 }
@@ -158,12 +175,6 @@ std::vector<Symbol> view_gradient(const GradientContext& context) {
 }
 
 }  // namespace
-
-Op& run_on_engine(Op& op, const FReducePlan::Value& plan) {
-  return op.set<FReducePlan>(plan).set<FCompute<Cpu>>([plan](const KernelSpec& spec) {
-    return with_clear_tails(cpu::prepare(plan(spec), spec.threads), spec);
-  });
-}
 
 }  // namespace reduce
 

@@ -4,13 +4,12 @@
 #include <array>
 
 #include "core/fail.h"
-#include "graph/launch.h"
 #include "ops/elementwise/operator.h"
+#include "ops/reduce/engine.h"
 #include "ops/reduce/operators.h"
 #include "tarn/graph/inference.h"
 #include "tarn/graph/kernel.h"
 #include "tarn/ops/broadcast.h"
-#include "tarn/ops/unary.h"
 
 namespace tarn::reduce {
 namespace {
@@ -119,27 +118,6 @@ std::vector<int> fused_target_input(const Attributes& attributes) {
 }
 
 }  // namespace
-
-/// An element-wise operator clears the tails of its output, so one that changes nothing else runs
-/// on it in place.
-Kernel with_clear_tails(Kernel kernel, const KernelSpec& spec) {
-  const TensorType& type = spec.outputs[0];
-  const bool is_fused = spec.attributes.type() == typeid(FusedReduceOptions);
-  if (!is_fused || type.logical_shape().product() == type.size()) return kernel;
-  const Attributes same_type = CastOptions{type.dtype};
-  const std::array requests{Request::write};
-  const Kernel clear = prepare_kernel(default_registry().at("Cast"),
-                                      {same_type, spec.outputs, spec.outputs, requests,
-                                       spec.values.first(1), spec.device, spec.threads});
-  kernel.scratch_bytes = std::max(kernel.scratch_bytes, clear.scratch_bytes);
-  kernel.run = [first = std::move(kernel.run), second = clear.run](KernelCall call) {
-    first(call);
-    const void* const output = call.outputs[0];
-    call.inputs = {&output, 1};
-    second(call);
-  };
-  return kernel;
-}
 
 void register_reductions_to_shape(Registry& registry) {
   run_on_engine(registry.add("SumTo", "Sums x down to the shape of a second input"),

@@ -35,6 +35,7 @@ TEST(OnnxReductions, FollowTheOpset) {
   const Tensor zeros = Tensor::zeros({1, 2, 2}, DType::float32);
   EXPECT_THAT(run_row("Softmax", 11, {}, zeros).to_doubles(), testing::Each(0.25));
   EXPECT_THAT(run_row("Softmax", 13, {{"axis", 1}}, zeros).to_doubles(), testing::Each(0.5));
+  EXPECT_THAT([&] { run_row("Softmax", 11, {{"axis", 3}}, zeros); }, FailsWith("axis 3"));
   const Tensor halves = tensor_of({{2}, DType::float16}, {6e4, 6e4});
   EXPECT_NEAR(run_row("ReduceLogSum", 13, {}, halves).to_doubles()[0], std::log(12e4), 0.004);
 }

@@ -229,6 +229,13 @@ TEST_P(ReduceKernels, PositionsAreOfTheFirstExtremeOrNaN) {
   EXPECT_EQ(value_of(argmax(list_of(device(), {-infinity, -infinity}))), 0);
 }
 
+TEST_P(ReduceKernels, AddingKeepsLargeIntegersExact) {
+  const Tensor total = Tensor::scalar<std::int64_t>(100'000'001).to(device());
+  run_op_into(default_registry().at("ArgMax"), ReduceOptions{},
+              std::array{list_of(device(), {0, 1})}, std::array{total}, std::array{Request::add});
+  EXPECT_EQ(value_of(total), 100'000'002);
+}
+
 TEST_P(ReduceKernels, EmptySetsGiveTheIdentity) {
   const Tensor none = Tensor::zeros({3, 0, 2}, DType::float32, device());
   const ReduceOptions middle{.axes = {1}};

@@ -5,6 +5,7 @@
 
 #include "tarn/tarn.h"
 #include "tests/support/expect_error.h"
+#include "tests/support/targets.h"
 #include "tests/support/tensors.h"
 
 namespace tarn::test {
@@ -48,6 +49,8 @@ TEST(ReduceInference, NamesWhatIsWrong) {
   EXPECT_THAT([&] { sum(x, {.axes = {3}}); }, FailsWith("ReduceSum", "axis 3", "(2, 0, 3)"));
   EXPECT_THAT([&] { sum(x, {.axes = {0, -3}}); }, FailsWith("(0, -3)", "twice"));
   EXPECT_THAT([&] { argmax(x, {.axes = {1}}); }, FailsWith("ArgMax", "axis 1", "empty"));
+  EXPECT_THAT([&] { argmax(input("long", {129}), {.out_dtype = DType::int8}); },
+              FailsWith("int8", "128"));
   EXPECT_THAT([&] { softmax(x, -4); }, FailsWith("Softmax", "axis -4"));
   EXPECT_THAT([&] { call_op("ReduceSum", ReduceOptions{}, x, pair); }, FailsWith("int64"));
   EXPECT_THAT([&] { sum_to(x, pair); }, FailsWith("SumTo", "(2, 0, 3)", "(2)"));
@@ -92,6 +95,9 @@ TEST(ReduceLayouts, TailsStayOutOfResults) {
   EXPECT_TRUE(same_bits(sum_to(x, x), x));
   EXPECT_TRUE(same_bits(fused_reduce(x, x, Tensor::scalar(0.0F)), sum_square(plain)));
 
+  const Tensor ones = ones_like(x.with_layout({}));
+  EXPECT_TRUE(same_bits(sum_to(ones, x), ones_like(x)));
+
   const Tensor one_channel = to_layout(Tensor::zeros({2, 1, 3, 3}, DType::float32), "NCHW4c");
   EXPECT_THAT([&] { max(x); }, FailsWith("NCHW4c", "to_layout"));
   EXPECT_THAT([&] { logsumexp(x, spatial); }, FailsWith("NCHW4c", "to_layout"));
@@ -102,15 +108,19 @@ TEST(ReduceLayouts, TailsStayOutOfResults) {
 
 using Function = std::function<Symbol(const Symbol&)>;
 
+TARN_SUITE_ON_EVERY_TARGET(ReduceGradients);
+
 /// Compares the gradient of a weighted sum of `function(x)` with central differences.
-void expect_right_gradient(const Function& function, const Tensor& at) {
+void expect_right_gradient(Device device, const Function& function, const Tensor& at) {
   const Symbol x = input("x", Shape::of_unknown_rank(), DType::float64);
   const Symbol y = function(x);
   Random random(7);
   const Tensor weights = random_tensor(random, Executor(Model({x}, {y})).run(at)[0].type());
   const Symbol loss = nansum(y * weights);
-  Executor executor(Model({x}, {loss, gradients({loss}, {x})[0]}));
-  const std::vector<double> gradient = executor.run(at)[1].to_doubles();
+  Executor executor(Model({x}, {loss}));
+  const Model backward({x}, gradients({loss}, {x}));
+  const std::vector<double> gradient =
+      Executor(backward, {.device = device}).run(at)[0].to_doubles();
   for (std::int64_t i = 0; i < at.size(); ++i) {
     const auto loss_at = [&](double shift) {
       const Tensor moved = at.clone();
@@ -128,7 +138,7 @@ Tensor point(const Dims& shape) {
   return random_tensor(random, {shape, DType::float64}, -1.5, 1.5);
 }
 
-TEST(ReduceGradients, MatchFiniteDifferences) {
+TEST_P(ReduceGradients, MatchFiniteDifferences) {
   for (const char* op :
        {"ReduceSum", "ReduceMean", "ReduceProd", "ReduceMax", "ReduceMin", "ReduceNanSum",
         "ReduceNanProd", "ReduceL1", "ReduceL2", "ReduceSumSquare", "ReduceLogSumExp"}) {
@@ -136,22 +146,22 @@ TEST(ReduceGradients, MatchFiniteDifferences) {
                                          ReduceOptions{.axes = {1}, .keepdims = true},
                                          ReduceOptions{.axes = {2}, .exclude = true}}) {
       SCOPED_TRACE(op + to_string(options.axes));
-      expect_right_gradient([&](const Symbol& x) { return call_op(op, options, x); },
-                            point({2, 3, 2}));
+      expect_right_gradient(
+          device(), [&](const Symbol& x) { return call_op(op, options, x); }, point({2, 3, 2}));
     }
   }
 }
 
-TEST(ReduceGradients, MatchFiniteDifferencesAtZerosAndNaN) {
+TEST_P(ReduceGradients, MatchFiniteDifferencesAtZerosAndNaN) {
   const ReduceOptions rows{.axes = {1}};
   const Tensor zeros = tensor_of({{3, 3}, DType::float64}, {2, 0, 3, 0, 5, 0, 1, 2, 3});
-  expect_right_gradient([&](const Symbol& x) { return prod(x, rows); }, zeros);
+  expect_right_gradient(device(), [&](const Symbol& x) { return prod(x, rows); }, zeros);
   const Tensor gaps = tensor_of({{2, 3}, DType::float64}, {2, NAN, 3, NAN, 0, 4});
-  expect_right_gradient([&](const Symbol& x) { return nanprod(x, rows); }, gaps);
-  expect_right_gradient([&](const Symbol& x) { return nansum(x, rows); }, gaps);
+  expect_right_gradient(device(), [&](const Symbol& x) { return nanprod(x, rows); }, gaps);
+  expect_right_gradient(device(), [&](const Symbol& x) { return nansum(x, rows); }, gaps);
 }
 
-TEST(ReduceGradients, OfTheOtherOperatorsMatchFiniteDifferences) {
+TEST_P(ReduceGradients, OfTheOtherOperatorsMatchFiniteDifferences) {
   const Tensor row = point({3, 1});
   const Function functions[] = {
       [](const Symbol& x) { return softmax(x, 1); },
@@ -163,38 +173,57 @@ TEST(ReduceGradients, OfTheOtherOperatorsMatchFiniteDifferences) {
       },
       // A second derivative.
       [](const Symbol& x) { return gradients({exp(mean(x, {.axes = {1}}))}, {x})[0]; }};
-  for (const Function& function : functions) expect_right_gradient(function, point({2, 3, 2}));
+  for (const Function& function : functions)
+    expect_right_gradient(device(), function, point({2, 3, 2}));
 }
 
-std::vector<double> gradient_at(const Function& function, const Tensor& at) {
+std::vector<double> gradient_at(Device device, const Function& function, const Tensor& at) {
   const Symbol x = input("x", at.shape(), at.dtype());
-  return Executor(Model({x}, gradients({function(x)}, {x}))).run(at)[0].to_doubles();
+  return Executor(Model({x}, gradients({function(x)}, {x})), {.device = device})
+      .run(at)[0]
+      .to_doubles();
 }
 
-TEST(ReduceGradients, AreSplitEvenlyAmongTies) {
+TEST_P(ReduceGradients, AreSplitEvenlyAmongTies) {
   const Function largest = [](const Symbol& x) { return max(x); };
-  EXPECT_THAT(gradient_at(largest, tensor_of({{4}}, {7, 1, 7, 2})), ElementsAre(0.5, 0, 0.5, 0));
-  EXPECT_THAT(gradient_at(largest, tensor_of({{2}}, {7, NAN})), ElementsAre(0.5, 0.5));
+  EXPECT_THAT(gradient_at(device(), largest, tensor_of({{4}}, {7, 1, 7, 2})),
+              ElementsAre(0.5, 0, 0.5, 0));
+  EXPECT_THAT(gradient_at(device(), largest, tensor_of({{2}}, {7, NAN})), ElementsAre(0.5, 0.5));
   const Function rounded = [](const Symbol& x) { return min(x, {.out_dtype = DType::float16}); };
-  EXPECT_THAT(gradient_at(rounded, tensor_of({{2}}, {0.1, 0.2})), ElementsAre(1, 0));
+  EXPECT_THAT(gradient_at(device(), rounded, tensor_of({{2}}, {0.1, 0.2})), ElementsAre(1, 0));
 }
 
-TEST(ReduceGradients, StayFiniteAtTheEdges) {
+TEST_P(ReduceGradients, StayFiniteAtTheEdges) {
   const Function length = [](const Symbol& x) { return norm(x); };
-  EXPECT_THAT(gradient_at(length, tensor_of({{2}}, {0, 0})), ElementsAre(0, 0));
+  EXPECT_THAT(gradient_at(device(), length, tensor_of({{2}}, {0, 0})), ElementsAre(0, 0));
   const Tensor halves = Tensor::zeros({1 << 17}, DType::float16);
-  EXPECT_EQ(gradient_at([](const Symbol& x) { return mean(x); }, halves)[5], 0x1p-17);
-  EXPECT_EQ(gradient_at([](const Symbol& x) { return max(x); }, halves)[5], 0x1p-17);
+  EXPECT_EQ(gradient_at(device(), [](const Symbol& x) { return mean(x); }, halves)[5], 0x1p-17);
+  EXPECT_EQ(gradient_at(device(), [](const Symbol& x) { return max(x); }, halves)[5], 0x1p-17);
 }
 
-TEST(ReduceGradients, KeepTailsZero) {
+TEST_P(ReduceGradients, AreComputedInTheWiderType) {
+  const ReduceOptions wide{.out_dtype = DType::float32};
+  const auto halves = [](const std::vector<double>& values) {
+    return tensor_of({{std::ssize(values)}, DType::float16}, values);
+  };
+  const Function scaled_mean = [&](const Symbol& x) { return mean(x, wide) * 65536; };
+  EXPECT_THAT(gradient_at(device(), scaled_mean, halves({1, 1, 1, 1})), testing::Each(16384));
+  const Function length = [&](const Symbol& x) { return norm(x, wide); };
+  EXPECT_THAT(gradient_at(device(), length, halves({4e4, 4e4, 4e4, 4e4})), testing::Each(0.5));
+  const Function scaled_squares = [](const Symbol& x) { return sum_square(x) * 40000; };
+  EXPECT_THAT(gradient_at(device(), scaled_squares, halves({0.25})), ElementsAre(20000));
+  const Function smooth_max = [](const Symbol& x) { return logsumexp(x); };
+  EXPECT_THAT(gradient_at(device(), smooth_max, tensor_of({{2}}, {1e8, 1e8})), testing::Each(0.5));
+}
+
+TEST_P(ReduceGradients, KeepTailsZero) {
   Random random(5);
   const Tensor plain = random_tensor(random, {{2, 5, 3, 3}});
   const auto gradient_for = [](const Tensor& at) {
     const Symbol x = input("x", {at.shape(), at.layout()});
     const ReduceOptions spatial{.axes = {2, 3}, .keepdims = true};
     const Symbol y = max(x, spatial) / norm(x, spatial) + mean(x, spatial);
-    return Executor(Model({x}, gradients({y}, {x}))).run(at)[0];
+    return Executor(Model({x}, gradients({y}, {x})), {.device = device()}).run(at)[0];
   };
   EXPECT_THAT(gradient_for(to_layout(plain, "NCHW4c")).to_doubles(),
               testing::Pointwise(testing::DoubleNear(1e-6),

@@ -47,7 +47,9 @@ Symbol load_softmax(OnnxNode& node, const char* op) {
   const auto axis = node.get<std::int64_t>("axis", joins_axes ? 1 : -1);
   const Symbol x = node.input(0);
   const bool is_last = axis == -1 || (x.shape().has_rank() && axis == x.shape().rank() - 1);
-  if (!joins_axes || is_last) return call_op(op, SoftmaxOptions{axis}, x);
+  // This checks the axis in any case: `flatten` would take one past the last.
+  Symbol along_axis = call_op(op, SoftmaxOptions{axis}, x);
+  if (!joins_axes || is_last) return along_axis;
   return reshape_like(call_op(op, SoftmaxOptions{}, flatten(x, axis)), x);
 }
 

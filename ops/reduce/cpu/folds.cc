@@ -130,9 +130,15 @@ class Folder : FoldOperation<T, Kind, From> {
     for (std::int64_t group = 0; group < groups; ++group, to += width) {
       V v = identity();
       std::int64_t left = vectors;
-      for (; left >= batch; left -= batch, from += batch * step) {
-        prefetch_after<batch>(from);
-        v = combine(v, Operation::template tree<batch>(from, step));
+      while (left >= batch) {
+        // In two levels, so that neither adds up many values in a row.
+        V part = identity();
+        const std::int64_t stop = std::max(left - 32 * batch, batch - 1);
+        for (; left > stop; left -= batch, from += batch * step) {
+          prefetch_after<batch>(from);
+          part = combine(part, Operation::template tree<batch>(from, step));
+        }
+        v = combine(v, part);
       }
       prefetch_after<batch / 2>(from);
       v = add_few(v, from, left, step);

@@ -7,7 +7,7 @@
 #include "core/cuda/launch.h"
 #include "ops/cuda/families.h"
 #include "ops/reduce/cuda/pass.h"
-#include "ops/reduce/operators.h"
+#include "ops/reduce/engine.h"
 #include "tarn/core/backend.h"
 
 namespace tarn::reduce::gpu {
@@ -93,11 +93,10 @@ Kernel prepare(const Plan& plan) {
 }  // namespace tarn::reduce::gpu
 
 void tarn::gpu::register_reduce(Registry& registry) {
+  const auto prepare = [](const reduce::Plan& plan, int) { return reduce::gpu::prepare(plan); };
   for (const Op* op : registry.all()) {
-    const auto* const plan = op->find<reduce::FReducePlan>();
-    if (plan == nullptr) continue;
-    registry.at(op->name()).set<FCompute<Gpu>>([plan](const KernelSpec& spec) {
-      return reduce::with_clear_tails(reduce::gpu::prepare((*plan)(spec)), spec);
-    });
+    if (const auto* const plan = op->find<reduce::FReducePlan>()) {
+      registry.at(op->name()).set<FCompute<Gpu>>(reduce::compute_with(prepare, *plan));
+    }
   }
 }

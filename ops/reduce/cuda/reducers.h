@@ -10,15 +10,11 @@
 #include <limits>
 #include <type_traits>
 
+#include "core/cast_value.h"
 #include "ops/elementwise/scalar.h"
 #include "ops/reduce/cuda/pass.h"
 
 namespace tarn::reduce::gpu {
-
-template <class T>
-__device__ bool is_not_a_number(T value) {
-  return value != value;
-}
 
 /// Unsigned, for integers, so that they wrap around.
 template <class T>
@@ -54,7 +50,7 @@ class Simple {
     } else if (reduction_ == Reduction::sum_square) {
       each([](T value) { return T(Wrapping<T>(value) * Wrapping<T>(value)); });
     } else if (reduction_ == Reduction::nansum || reduction_ == Reduction::nanprod) {
-      each([&](T value) { return is_not_a_number(value) ? identity_ : value; });
+      each([&](T value) { return holds_nan(value) ? identity_ : value; });
     }
   }
 
@@ -100,7 +96,7 @@ struct EuclideanNorm : Unmapped<T> {
     return squares ? value * value : std::abs(value);
   }
   __device__ State combine(State a, State b) const {
-    return squares || is_not_a_number(a + b) ? a + b : std::hypot(a, b);
+    return squares || holds_nan(a + b) ? a + b : std::hypot(a, b);
   }
   __device__ T finish(State state) const {
     return static_cast<T>(squares ? std::sqrt(state) : state);
@@ -151,7 +147,7 @@ class Extreme : public Unmapped<T> {
 
  private:
   __device__ bool beats(T a, T b) const {
-    return (least_ ? a < b : a > b) || (is_not_a_number(a) && !is_not_a_number(b));
+    return (least_ ? a < b : a > b) || (holds_nan(a) && !holds_nan(b));
   }
 
   bool least_;
