@@ -4,12 +4,23 @@
 
 #include "core/buffer_checks.h"
 #include "core/fail.h"
+#include "graph/eager_cache.h"
 #include "graph/input_use.h"
 #include "graph/launch.h"
 #include "tarn/core/cpu.h"
 
 namespace tarn {
 namespace {
+
+std::vector<Tensor> run_prepared(const EagerCache::Entry& prepared, Device device,
+                                 std::span<const Tensor> inputs) {
+  std::vector<Tensor> outputs(prepared.all_output_count);
+  for (std::size_t i = 0; i < prepared.outputs.size(); ++i)
+    outputs[i] = Tensor::empty(prepared.outputs[i], device);
+  run_once(prepared.kernel, device, inputs, outputs);
+  outputs.resize(prepared.outputs.size());
+  return outputs;
+}
 
 /// One call of an operator on tensors, checked and with its output types inferred.
 class EagerCall {
@@ -43,15 +54,14 @@ class EagerCall {
   std::vector<Tensor> run(std::size_t output_count) const {
     check_output_count(output_count);
     if (op_.find<FIsView>() != nullptr) return {data_[0].viewed_as(output_types_[0])};
-    std::vector<Tensor> outputs(output_types_.size());
-    std::vector<Request> requests(output_types_.size(), Request::null);
-    for (std::size_t i = 0; i < output_count; ++i) {
-      outputs[i] = Tensor::empty(output_types_[i], device_);
-      requests[i] = Request::write;
-    }
-    launch(outputs, requests);
-    outputs.resize(output_count);
-    return outputs;
+    std::vector<Request> requests(output_count, Request::write);
+    requests.resize(output_types_.size(), Request::null);
+    const auto prepared = std::make_shared<const EagerCache::Entry>(EagerCache::Entry{
+        {output_types_.begin(), output_types_.begin() + static_cast<std::ptrdiff_t>(output_count)},
+        output_types_.size(),
+        prepare_kernel(op_, spec(requests))});
+    EagerCache::of_this_thread().store(op_, spec(requests), prepared);
+    return run_prepared(*prepared, device_, data_);
   }
 
   void run_into(std::span<const Tensor> given, std::span<const Request> given_requests) const {
@@ -70,7 +80,9 @@ class EagerCall {
       outputs[i] = given[i];
       requests[i] = given_requests[i];
     }
-    if (op_.find<FIsView>() == nullptr) return launch(outputs, requests);
+    if (op_.find<FIsView>() == nullptr) {
+      return run_once(prepare_kernel(op_, spec(requests)), device_, data_, outputs);
+    }
     if (requests[0] == Request::add) fail("is a view, so it cannot add to its output");
     if (requests[0] == Request::write) outputs[0].copy_from(data_[0].viewed_as(output_types_[0]));
   }
@@ -99,11 +111,9 @@ class EagerCall {
     }
   }
 
-  void launch(std::span<const Tensor> outputs, std::span<const Request> requests) const {
-    launch_once(
-        op_,
-        {attributes_, input_types_, output_types_, requests, values_, device_, default_threads()},
-        data_, outputs);
+  KernelSpec spec(std::span<const Request> requests) const {
+    return {attributes_, input_types_, output_types_,    requests,
+            values_,     device_,      default_threads()};
   }
 
   const Op& op_;
@@ -120,7 +130,13 @@ class EagerCall {
 std::vector<Tensor> run_op(const Op& op, const Attributes& attributes,
                            std::span<const Tensor> inputs, std::size_t output_count) {
   return with_context([&] { return op.name(); },
-                      [&] { return EagerCall(op, attributes, inputs).run(output_count); });
+                      [&] {
+                        if (const auto cached = EagerCache::of_this_thread().find(
+                                op, attributes, inputs, output_count)) {
+                          return run_prepared(*cached, Device::cpu(), inputs);
+                        }
+                        return EagerCall(op, attributes, inputs).run(output_count);
+                      });
 }
 
 void run_op_into(const Op& op, const Attributes& attributes, std::span<const Tensor> inputs,

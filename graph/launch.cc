@@ -58,9 +58,8 @@ Status fetch_status(Backend& backend, const Status* status, Stream stream) {
   return fetched;
 }
 
-void launch_once(const Op& op, const KernelSpec& spec, std::span<const Tensor> inputs,
-                 std::span<const Tensor> outputs) {
-  const Kernel kernel = prepare_kernel(op, spec);
+void run_once(const Kernel& kernel, Device device, std::span<const Tensor> inputs,
+              std::span<const Tensor> outputs) {
   if (!kernel.run) return;
   const auto input_pointers = pointers_to<const void*>(inputs);
   const auto output_pointers = pointers_to<void*>(outputs);
@@ -68,13 +67,13 @@ void launch_once(const Op& op, const KernelSpec& spec, std::span<const Tensor> i
 
   Tensor scratch;
   if (kernel.scratch_bytes > 0) {
-    scratch = bytes_on(spec.device, kernel.scratch_bytes);
+    scratch = bytes_on(device, kernel.scratch_bytes);
     call.scratch = static_cast<std::byte*>(scratch.raw_data());
   }
   if (!kernel.explain_failure) return kernel.run(call);
 
-  Backend& backend = Backend::of(spec.device);
-  const Tensor status_memory = bytes_on(spec.device, sizeof(Status));
+  Backend& backend = Backend::of(device);
+  const Tensor status_memory = bytes_on(device, sizeof(Status));
   call.status = static_cast<Status*>(status_memory.raw_data());
   backend.zero(call.status, sizeof(Status), call.stream);
   kernel.run(call);

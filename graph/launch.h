@@ -22,8 +22,8 @@ Kernel prepare_kernel(const Op& op, const KernelSpec& spec);
 /// Waits for `stream`, and reads a Status from the back end's device.
 Status fetch_status(Backend& backend, const Status* status, Stream stream);
 
-/// Prepares a kernel and runs it once. Tensors that it does not touch may be undefined.
-void launch_once(const Op& op, const KernelSpec& spec, std::span<const Tensor> inputs,
-                 std::span<const Tensor> outputs);
+/// Runs a kernel with scratch of its own. Tensors that it does not touch may be undefined.
+void run_once(const Kernel& kernel, Device device, std::span<const Tensor> inputs,
+              std::span<const Tensor> outputs);
 
 }  // namespace tarn

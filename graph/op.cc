@@ -1,6 +1,7 @@
 #include "tarn/graph/op.h"
 
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 
 #include "core/fail.h"
@@ -8,7 +9,10 @@
 namespace tarn {
 
 Op::Op(std::string name, std::string summary)
-    : name_(std::move(name)), summary_(std::move(summary)) {}
+    : name_(std::move(name)), summary_(std::move(summary)) {
+  static std::atomic<std::uint64_t> last_id{0};
+  id_ = ++last_id;
+}
 
 Op& Op::inputs(int fewest, int most) {
   fewest_inputs_ = fewest;
@@ -19,6 +23,11 @@ Op& Op::inputs(int fewest, int most) {
 Op& Op::dtypes(std::span<const DType> accepted) {
   dtypes_.assign(accepted.begin(), accepted.end());
   return *this;
+}
+
+bool Op::known_equal(const Attributes& a, const Attributes& b) const {
+  if (a.type() != defaults_.type() || b.type() != defaults_.type()) return false;
+  return !defaults_.has_value() || (equal_ != nullptr && equal_(a, b));
 }
 
 Attributes Op::parse(const TextAttributes& text) const {

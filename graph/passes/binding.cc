@@ -191,10 +191,10 @@ Tensor Binding::evaluate(const Symbol& value) {
   std::vector<Request> requests(node.outputs.size(), Request::null);
   outputs[index] = Tensor::empty(type(value));
   requests[index] = Request::write;
-  launch_once(*node.op,
-              {node.attributes, input_types(node), output_types(value), requests, host_values(node),
-               Device::cpu(), threads_, mode_},
-              inputs, outputs);
+  const Kernel kernel =
+      prepare_kernel(*node.op, {node.attributes, input_types(node), output_types(value), requests,
+                                host_values(node), Device::cpu(), threads_, mode_});
+  run_once(kernel, Device::cpu(), inputs, outputs);
   return outputs[index];
 }
 

@@ -2,6 +2,7 @@
 
 #include "tarn/graph/eager.h"
 #include "tarn/graph/gradient.h"
+#include "tarn/graph/kernel.h"
 #include "tarn/runtime/executor.h"
 #include "tests/runtime/toy_ops.h"
 #include "tests/support/expect_error.h"
@@ -85,6 +86,30 @@ TEST(Graph, ALongChainNeedsNoDeepStack) {
   const auto results = Executor(Model({x}, {y, dx})).run(Tensor::from({1}, {3.f}));
   EXPECT_THAT(results[0].to_vector<float>(), ElementsAre(3));
   EXPECT_THAT(results[1].to_vector<float>(), ElementsAre(1));
+}
+
+TEST(Eager, PreparesOnceForEachDistinctCall) {
+  int prepared = 0;
+  const Op& scale_op = toy_registry().at("Scale");
+  Registry registry;
+  const Op& op = registry.add("Counted", "")
+                     .options<ScaleOptions>({})
+                     .set<FInferShape>(*scale_op.find<FInferShape>())
+                     .set<FCompute<Cpu>>([&](const KernelSpec& spec) {
+                       ++prepared;
+                       return (*scale_op.find<FCompute<Cpu>>())(spec);
+                     });
+  const auto scaled = [&](const std::vector<float>& values, double factor) {
+    return run_op(op, ScaleOptions{factor},
+                  std::array{Tensor::from({std::ssize(values)}, values)})[0]
+        .to_vector<float>();
+  };
+  for (const float x : {1.f, 2.f}) {
+    EXPECT_THAT(scaled({x}, 2), ElementsAre(2 * x));
+    EXPECT_THAT(scaled({x}, 3), ElementsAre(3 * x));
+    EXPECT_THAT(scaled({x, 0}, 3), ElementsAre(3 * x, 0));
+  }
+  EXPECT_EQ(prepared, 3);
 }
 
 TEST(Eager, ChecksTheCallersOutputs) {

@@ -12,6 +12,8 @@ namespace tarn::test {
 
 struct ScaleOptions {
   double factor = 1;
+
+  bool operator==(const ScaleOptions&) const = default;
 };
 
 /// Holds: Scale (in place), Plus (in place), Reverse (never in place), Zeros, Ones, Split (x and

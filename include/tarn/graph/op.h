@@ -1,6 +1,7 @@
 #pragma once
 
 #include <any>
+#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <limits>
@@ -40,6 +41,11 @@ class Op {
   Op& options(std::vector<AttributeField> fields) {
     defaults_ = Options{};
     fields_ = std::move(fields);
+    if constexpr (std::equality_comparable<Options>) {
+      equal_ = [](const Attributes& a, const Attributes& b) {
+        return std::any_cast<const Options&>(a) == std::any_cast<const Options&>(b);
+      };
+    }
     return *this;
   }
   template <class Table>
@@ -47,6 +53,8 @@ class Op {
     return set_entry(typeid(Table), std::make_shared<typename Table::Value>(std::move(value)));
   }
 
+  /// No other operator of this process has had it.
+  std::uint64_t id() const { return id_; }
   const std::string& name() const { return name_; }
   const std::string& summary() const { return summary_; }
   int fewest_inputs() const { return fewest_inputs_; }
@@ -61,6 +69,8 @@ class Op {
     return static_cast<const typename Table::Value*>(find_entry(typeid(Table)));
   }
 
+  /// False also if the options struct has no `==`.
+  bool known_equal(const Attributes& a, const Attributes& b) const;
   Attributes parse(const TextAttributes& text) const;
   /// The attributes that differ from their defaults.
   TextAttributes print(const Attributes& attributes) const;
@@ -69,6 +79,7 @@ class Op {
   Op& set_entry(std::type_index table, std::shared_ptr<const void> value);
   const void* find_entry(std::type_index table) const;
 
+  std::uint64_t id_;
   std::string name_;
   std::string summary_;
   int fewest_inputs_ = 1;
@@ -76,6 +87,7 @@ class Op {
   std::vector<DType> dtypes_{all_dtypes.begin(), all_dtypes.end()};
   std::vector<AttributeField> fields_;
   Attributes defaults_;
+  bool (*equal_)(const Attributes&, const Attributes&) = nullptr;
   mutable std::shared_mutex mutex_;
   std::map<std::type_index, std::shared_ptr<const void>> entries_;
 };

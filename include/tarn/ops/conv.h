@@ -18,6 +18,8 @@ struct ConvOptions {
   Dims pad_end{};
   PoolConvention convention = PoolConvention::valid;
   std::int64_t groups = 1;
+
+  bool operator==(const ConvOptions&) const = default;
 };
 
 /// Cross-correlates `x` of shape (N, C, spatial...), with 1 to 3 spatial axes, with `weights` of

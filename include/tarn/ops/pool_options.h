@@ -46,6 +46,8 @@ struct PoolOptions {
   Layout layout{};
   /// Number the spatial axes of indices with the first running fastest (ONNX's `storage_order`).
   bool column_major_indices = false;
+
+  bool operator==(const PoolOptions&) const = default;
 };
 
 }  // namespace tarn

@@ -42,6 +42,8 @@ struct ReduceOptions {
   bool noop_with_empty_axes = false;
   /// Makes `argmax` and `argmin` give the last extreme instead of the first.
   bool select_last_index = false;
+
+  bool operator==(const ReduceOptions&) const = default;
 };
 
 struct FusedReduceOptions {

@@ -9,6 +9,8 @@ namespace tarn {
 struct SoftmaxOptions {
   /// In memory order. A negative one counts from the end.
   std::int64_t axis = -1;
+
+  bool operator==(const SoftmaxOptions&) const = default;
 };
 
 /// `exp(x) / sum(exp(x))` along an axis, without overflow.

@@ -190,6 +190,8 @@ std::span<const std::string_view> enum_names(GeluApproximation);
 
 struct GeluOptions {
   GeluApproximation approximate = GeluApproximation::none;
+
+  bool operator==(const GeluOptions&) const = default;
 };
 
 /// x times the normal distribution's probability of a value below x.
@@ -200,6 +202,8 @@ V gelu(const V& x, const GeluOptions& options = {}) {
 
 struct CastOptions {
   DType to = DType::float32;
+
+  bool operator==(const CastOptions&) const = default;
 };
 
 /// Rounds to nearest for a floating-point type. From one to an integer type, it truncates and
