@@ -269,6 +269,20 @@ TEST_P(PoolingKnown, HugeWindowsCostNoMoreThanTheirCellsInTheInput) {
       .expect({0, 2.5, 0}, {0.5, 0.5, 0});
 }
 
+TEST_P(PoolingKnown, PaddingMayFillWholeTiles) {
+  constexpr std::int64_t pad = 40'000;
+  const auto padded = [](const Values& middle, double empty) {
+    Values y(2 * pad + 2, empty);
+    std::ranges::copy(middle, y.begin() + pad - 1);
+    return y;
+  };
+  OnePlane({1, 4, 2}, {.kernel = {2}, .pad = {pad}}, device())
+      .expect(padded({1, 4, 4, 2}, lowest_value(DType::float32)), {1, 2, 1});
+  OnePlane({1, 4, 2}, {.type = avg, .kernel = {2}, .pad = {pad}, .count_include_pad = false},
+           device())
+      .expect(padded({1, 2.5, 3, 2}, 0), {1.5, 1, 1.5});
+}
+
 TEST_P(PoolingKnown, TensorsPast2To31Elements) {
   if (is_stand_in(device())) GTEST_SKIP() << "too large for the stand-in";
   constexpr std::int64_t stride = 1 << 25;

@@ -28,6 +28,13 @@ std::int64_t AxisMap::span() const {
   return axis_.stride <= most_phases ? round_up(axis_.extent(), axis_.stride) : axis_.extent();
 }
 
+Cells AxisMap::targets_with_sources() const {
+  if (axis_.adaptive) return {0, target_size()};
+  if (!is_forward()) return {0, axis_.kept()};
+  return {std::max<std::int64_t>(ceil_div(axis_.pad_begin - span() + 1, axis_.stride), 0),
+          ceil_div(axis_.pad_begin + axis_.kept(), axis_.stride)};
+}
+
 Segment AxisMap::segment(const Cells& target) const {
   if (!is_forward()) {
     const std::int64_t last = std::min(target.end, axis_.kept()) - 1;

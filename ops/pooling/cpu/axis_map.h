@@ -64,6 +64,8 @@ class AxisMap {
   /// The most source cells that a target cell reads.
   std::int64_t most_taps() const { return is_forward() ? axis_.kernel : overlap(); }
 
+  /// The target cells outside these read nothing, for they lie in padding or are cropped.
+  Cells targets_with_sources() const;
   Segment segment(const Cells& target) const;
   /// Whether no edge affects the segment, so that others of its length and phase are the same work.
   bool is_interior(const Cells& target) const;

@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "ops/layout/cpu/tails.h"
+#include "ops/pooling/cpu/global_max.h"
 #include "ops/pooling/cpu/pass.h"
 #include "ops/pooling/global.h"
 #include "ops/pooling/plan.h"
@@ -20,40 +21,15 @@ std::byte* input_bytes(const KernelCall& call, std::size_t index) {
                                     : nullptr;
 }
 
-/// Follows a kernel by zeroing the tails of its first output.
-Kernel zeroing_tails(Kernel kernel, const Task& task, const KernelSpec& spec) {
-  if (!task.geometry.has_tail() || task.request == Request::null) return kernel;
-  TensorType type = spec.outputs[0];
-  type.layout = layout_of(spec.options<PoolOptions>().layout, Shape(type.shape, type.layout));
-  kernel.run = [run = std::move(kernel.run),
-                zero_tails = layout::cpu::tail_zeroer(type, spec.threads)](const KernelCall& call) {
-    run(call);
-    zero_tails(call.outputs[0]);
-  };
-  return kernel;
-}
-
-/// A kernel that runs a pass on `tensors(call)`.
-template <class FindTensors>
-Kernel kernel_of(const Task& task, const KernelSpec& spec, FindTensors tensors) {
-  const auto pass = std::make_shared<const Pass>(task, spec.threads);
-  return zeroing_tails(
-      {[pass, tensors](const KernelCall& call) { pass->run(tensors(call), call.scratch); },
-       pass->name(), pass->scratch_bytes(), pass->held_bytes()},
-      task, spec);
-}
-
-Task task_of(const KernelSpec& spec, Direction direction) {
-  const TensorType& x = spec.inputs[direction == Direction::forward ? 0 : std::size_t{x_input}];
-  return {make_geometry(spec.options<PoolOptions>(), x), direction, spec.requests[0]};
-}
-
-/// Ranks must fit in the fraction of a double.
-void require_recordable(const Geometry& geometry) {
-  if (geometry.window_taps() >= std::int64_t{1} << 52) {
-    fail("indices and gradients of max take windows of fewer than 2^52 taps, not {}",
-         geometry.window_taps());
+Tensors forward_tensors(const KernelCall& call) {
+  Tensors tensors;
+  tensors.bases[Memory::source] = input_bytes(call, 0);
+  tensors.bases[Memory::target] = call.output<std::byte>(values_output);
+  if (call.outputs.size() > workspace_output) {
+    tensors.bases[Memory::beside_target] = call.output<std::byte>(workspace_output);
+    tensors.indices = call.output<std::int64_t>(indices_output);
   }
+  return tensors;
 }
 
 Tensors backward_tensors(const KernelCall& call) {
@@ -65,27 +41,64 @@ Tensors backward_tensors(const KernelCall& call) {
   return tensors;
 }
 
+Kernel prepare_task(const Task& task, int threads) {
+  const bool is_forward = task.direction == Direction::forward;
+  const bool has_ranks =
+      task.geometry.type == PoolType::max && (task.records_choices() || !is_forward);
+  // Ranks must fit in the fraction of a double.
+  if (has_ranks && task.geometry.window_taps() >= std::int64_t{1} << 52) {
+    fail("indices and gradients of max take windows of fewer than 2^52 taps, not {}",
+         task.geometry.window_taps());
+  }
+  if (suits_argmax(task)) return prepare_through_argmax(task, threads);
+  if (is_forward && !has_ranks) {
+    if (const auto plan = as_reduction(task.geometry, task.request))
+      return reduce::cpu::prepare(*plan, threads);
+  }
+  const auto pass = std::make_shared<const Pass>(task, threads);
+  const auto tensors = is_forward ? forward_tensors : backward_tensors;
+  return {[pass, tensors](const KernelCall& call) { pass->run(tensors(call), call.scratch); },
+          pass->name(), pass->scratch_bytes(), pass->held_bytes()};
+}
+
+Kernel prepare_zeroing_tails(const Task& task, const KernelSpec& spec) {
+  Kernel kernel = prepare_task(task, spec.threads);
+  if (!task.geometry.has_tail() || task.request == Request::null) return kernel;
+  TensorType type = spec.outputs[0];
+  type.layout = layout_of(spec.options<PoolOptions>().layout, Shape(type.shape, type.layout));
+  kernel.run = [run = std::move(kernel.run),
+                zero_tails = layout::cpu::tail_zeroer(type, spec.threads)](const KernelCall& call) {
+    run(call);
+    zero_tails(call.outputs[0]);
+  };
+  return kernel;
+}
+
+Task task_of(const KernelSpec& spec, Direction direction) {
+  const TensorType& x = spec.inputs[direction == Direction::forward ? 0 : std::size_t{x_input}];
+  return {make_geometry(spec.options<PoolOptions>(), x), direction, spec.requests[0]};
+}
+
 /// Finds the maxima again, into a workspace at the start of the scratch.
 Kernel prepare_max_backward_from_input(const Task& task, const KernelSpec& spec) {
-  require_recordable(task.geometry);
-  const auto search = std::make_shared<const Pass>(
-      Task{task.geometry, Direction::forward, Request::null, false, true}, spec.threads);
+  Kernel kernel = prepare_zeroing_tails(task, spec);
+  const Kernel search =
+      prepare_task({.geometry = task.geometry, .request = Request::null, .writes_workspace = true},
+                   spec.threads);
   const std::size_t workspace_bytes =
       round_up(static_cast<std::size_t>(task.geometry.output_size() * task.geometry.choice_bytes()),
                Backend::alignment);
-  Kernel kernel = kernel_of(task, spec, backward_tensors);
-  kernel.run = [=, from_workspace = std::move(kernel.run)](KernelCall call) {
-    std::byte* const workspace = std::exchange(call.scratch, call.scratch + workspace_bytes);
-    Tensors tensors;
-    tensors.bases[Memory::source] = input_bytes(call, x_input);
-    tensors.bases[Memory::beside_target] = workspace;
-    search->run(tensors, call.scratch);
-    const std::array<const void*, 3> inputs{call.inputs[dy_input], nullptr, workspace};
-    call.inputs = inputs;
-    from_workspace(call);
+  kernel.run = [=, find = search.run,
+                from_workspace = std::move(kernel.run)](const KernelCall& call) {
+    std::byte* const workspace = call.scratch;
+    std::byte* const scratch = workspace + workspace_bytes;
+    find({call.inputs.subspan(x_input, 1), std::array<void*, 3>{nullptr, nullptr, workspace},
+          scratch});
+    from_workspace({std::array<const void*, 3>{call.inputs[dy_input], nullptr, workspace},
+                    call.outputs, scratch});
   };
-  kernel.scratch_bytes = workspace_bytes + std::max(kernel.scratch_bytes, search->scratch_bytes());
-  kernel.held_bytes += search->held_bytes();
+  kernel.scratch_bytes = workspace_bytes + std::max(kernel.scratch_bytes, search.scratch_bytes);
+  kernel.held_bytes += search.held_bytes;
   return kernel;
 }
 
@@ -100,34 +113,18 @@ Kernel prepare_forward(const KernelSpec& spec) {
     }
     task.writes_indices = spec.requests[indices_output] == Request::write;
     task.writes_workspace = spec.requests[workspace_output] == Request::write;
-    if (task.records_choices()) require_recordable(task.geometry);
   }
-  if (const auto plan = as_reduction(task.geometry, task.request);
-      plan && !task.records_choices()) {
-    return zeroing_tails(reduce::cpu::prepare(*plan, spec.threads), task, spec);
-  }
-  return kernel_of(task, spec, [records = task.records_choices()](const KernelCall& call) {
-    Tensors tensors;
-    tensors.bases[Memory::source] = input_bytes(call, 0);
-    tensors.bases[Memory::target] = call.output<std::byte>(values_output);
-    if (records) {
-      tensors.bases[Memory::beside_target] = call.output<std::byte>(workspace_output);
-      tensors.indices = call.output<std::int64_t>(indices_output);
-    }
-    return tensors;
-  });
+  return prepare_zeroing_tails(task, spec);
 }
 
 Kernel prepare_backward(const KernelSpec& spec) {
   const Task task = task_of(spec, Direction::backward);
   if (task.geometry.type == PoolType::max) return prepare_max_backward_from_input(task, spec);
-  return kernel_of(task, spec, backward_tensors);
+  return prepare_zeroing_tails(task, spec);
 }
 
 Kernel prepare_backward_from_workspace(const KernelSpec& spec) {
-  const Task task = task_of(spec, Direction::backward);
-  require_recordable(task.geometry);
-  return kernel_of(task, spec, backward_tensors);
+  return prepare_zeroing_tails(task_of(spec, Direction::backward), spec);
 }
 
 }  // namespace tarn::pooling::cpu

@@ -82,9 +82,8 @@ void Pass::run_tiles(std::int64_t begin, std::int64_t end, const Tensors& tensor
     std::int64_t kind = 0;
     for (std::size_t axis = 0; axis < tile_rank; ++axis) {
       const AxisCut& cut = cuts_[axis];
-      if (axis >= first_moved && (cut.count() > 1 || number == begin)) {
-        tile[axis] = strategy_.maps[axis].segment(cut.target(index[axis]));
-      }
+      if (cut.count() == 1 && number > begin) continue;
+      if (axis >= first_moved) tile[axis] = strategy_.maps[axis].segment(cut.target(index[axis]));
       kind = kind * cut.kind_count() + cut.kind(index[axis]);
     }
     for (const View& view : tensor_views_) {

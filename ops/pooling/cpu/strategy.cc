@@ -19,7 +19,7 @@ Geometry simplified(Geometry geometry, Direction direction) {
       std::rotate(geometry.axes, geometry.axes + i, geometry.axes + i + 1);
   }
   // Going forward, a large plane keeps its rows, so that they fold without a transpose.
-  constexpr std::int64_t small_plane = 256;
+
   const std::int64_t cells = geometry.input_cells();
   if (std::ranges::all_of(geometry.axes, &Axis::is_global) && !geometry.column_major_indices &&
       (direction == Direction::backward || cells <= small_plane)) {
@@ -37,7 +37,8 @@ DType choose_lane(const Task& task) {
     if (is_integer(geometry.dtype) && !task.records_choices() && task.request == Request::write) {
       return geometry.dtype;
     }
-    needs_double = task.records_choices() && geometry.choice_bytes() > 2;
+    // A scan's ranks reach twice the number of taps, and must stay exact.
+    needs_double = task.records_choices() && geometry.window_taps() >= 1 << 22;
   } else if (is_integer(geometry.dtype)) {
     // Up to here, a float32 quotient is never rounded onto a tie that it is not.
     constexpr std::int64_t exact_divisor = 1 << 14;
@@ -69,11 +70,11 @@ bool can_shift(const Strategy& strategy) {
 bool can_group(const Strategy& strategy) {
   const Axis& axis = strategy.maps[width_axis].axis();
   // Its taps must be the first to make ranks, so every stage before it has to merge into it.
-  const bool follows_scan = strategy.task.records_choices() &&
-                            (strategy.scans(depth_axis) || strategy.scans(height_axis));
+  const bool can_merge = !strategy.scans(depth_axis) && !strategy.scans(height_axis) &&
+                         strategy.task.geometry.window_taps() <= 0xFF;
   return can_shift(strategy) && axis.kernel == axis.stride && axis.kernel > 1 &&
          axis.dilation == 1 && axis.pad_begin == 0 && axis.out * axis.stride <= axis.kept() &&
-         strategy.lane != DType::float64 && !follows_scan;
+         strategy.lane != DType::float64 && (can_merge || !strategy.task.records_choices());
 }
 
 Kind method_for(const Strategy& strategy, std::size_t axis) {
@@ -261,8 +262,14 @@ bool Strategy::scans(std::size_t axis) const {
   constexpr std::int64_t most_listed_taps = 64;
   constexpr std::int64_t longest_period = 8;
   const AxisMap& map = maps[axis];
-  return map.axis().adaptive || map.overlap() > most_overlap ||
-         map.most_taps() > most_listed_taps || map.period() > longest_period;
+  // A scan gains nothing on a few wide windows side by side, and needs a copy of them for ranks.
+  const Axis& windows = map.axis();
+  if (is_forward() && windows.out <= 64 && windows.kernel > 8 && windows.kernel <= 4096 &&
+      (windows.adaptive || map.overlap() == 1)) {
+    return false;
+  }
+  return windows.adaptive || map.overlap() > most_overlap || map.most_taps() > most_listed_taps ||
+         map.period() > longest_period;
 }
 
 std::int64_t Strategy::traffic() const {

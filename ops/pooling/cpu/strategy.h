@@ -16,6 +16,9 @@
 
 namespace tarn::pooling::cpu {
 
+/// Global pooling takes several planes of up to this many cells at once, with vectors across them.
+inline constexpr std::int64_t small_plane = 256;
+
 using AxisSet = std::bitset<tile_rank>;
 
 struct Stage {

@@ -27,39 +27,53 @@ std::int64_t footprint(const Strategy& strategy, std::size_t axis, std::int64_t 
   return std::max(std::min(source, map.source_size()), length);
 }
 
-/// Neighbouring tiles both compute the cells that their windows share. Segments must be long enough
-/// for that to be a small part, unless the first stage folds the axis straight from the tensor.
-std::int64_t shortest_segment(const Strategy& strategy, std::size_t axis) {
-  const AxisMap& map = strategy.maps[axis];
+std::int64_t footprint(const Strategy& strategy, const Extent& lengths) {
+  std::int64_t cells = 1;
+  for (std::size_t axis = 0; axis < tile_rank; ++axis)
+    cells *= footprint(strategy, axis, lengths[axis]);
+  return cells;
+}
 
+/// The input cells under both of two neighbouring tiles, whose work is done twice. That is free for
+/// an axis that the first stage folds straight from the tensor.
+std::int64_t shared_cells(const Strategy& strategy, std::size_t axis) {
   const Stage& first = strategy.stages.front();
-  const bool is_free = (first.kind == Kind::fold || first.kind == Kind::group) && first.axes[axis];
-  const Axis& windows = map.axis();
-  const std::int64_t shared = is_free                 ? 0
-                              : !windows.adaptive     ? windows.extent() - windows.stride
-                              : strategy.is_forward() ? 0
-                                                      : windows.kernel;
+  if ((first.kind == Kind::fold || first.kind == Kind::group) && first.axes[axis]) return 0;
+  const Axis& windows = strategy.maps[axis].axis();
+  if (windows.adaptive) return 0;
+  return std::min(windows.extent() - windows.stride, windows.in + windows.out);
+}
 
-  const std::int64_t cells = 4 * std::min(shared, map.source_size() + map.target_size());
-  std::int64_t length = strategy.is_forward() ? ceil_div(cells, windows.stride) : cells;
-  if (axis == width_axis && windows.stride <= 64) {
-    // Short rows would spend their time starting and stopping.
-    constexpr std::int64_t shortest_row = 256;
-    constexpr std::int64_t fewest_pixels = 8;
+/// Segments of `times` the shared cells.
+std::int64_t shortest_segment(const Strategy& strategy, std::size_t axis, std::int64_t times) {
+  const AxisMap& map = strategy.maps[axis];
+  const std::int64_t cells = times * shared_cells(strategy, axis);
+  std::int64_t length = strategy.is_forward() ? ceil_div(cells, map.axis().stride) : cells;
+  // Short rows would spend their time starting and stopping.
+  constexpr std::int64_t shortest_row = 256;
+  constexpr std::int64_t fewest_pixels = 8;
+  constexpr std::int64_t far_apart = 64;
+  if (axis == width_axis && map.axis().stride <= far_apart) {
     const bool is_along_row = strategy.task.geometry.inner < 8 && !strategy.has(Kind::transpose);
     length = std::max(length, is_along_row ? shortest_row : fewest_pixels);
   }
   return std::clamp<std::int64_t>(length, 1, map.target_size());
 }
 
+/// The smallest tile that wastes little work. Past `largest_plane` cells, it saves memory instead.
 Extent shortest_segments(const Strategy& strategy) {
-  Extent lengths{1, 1, 1, 1, std::min<std::int64_t>(64, strategy.task.geometry.inner)};
-  for (std::size_t axis = depth_axis; axis <= width_axis; ++axis) {
-    lengths[axis] = shortest_segment(strategy, axis);
+  constexpr std::int64_t largest_plane = 1 << 19;
+  Extent lengths{1, 1, 1, 1, std::min(channel_multiple, strategy.task.geometry.inner)};
+  for (const std::int64_t times : {4, 2, 1}) {
+    for (std::size_t axis = depth_axis; axis <= width_axis; ++axis) {
+      lengths[axis] = shortest_segment(strategy, axis, times);
+    }
+    if (footprint(strategy, lengths) <= largest_plane) break;
   }
   if (!strategy.has(Kind::transpose)) return lengths;
   // Its vectors run across rows, so a tile needs several.
-  constexpr std::int64_t wanted_rows = 16;
+  const std::int64_t wanted_rows =
+      std::clamp<std::int64_t>(largest_plane / footprint(strategy, lengths), 1, 16);
   std::int64_t rows = 1;
   for (const std::size_t axis : {height_axis, depth_axis, outer_axis}) {
     const AxisMap& map = strategy.maps[axis];
@@ -119,7 +133,7 @@ Extent tile_lengths(const Strategy& strategy) {
   for (std::size_t axis = 0; axis < inner_axis; ++axis)
     shrink(strategy, lengths, axis, shortest[axis], room);
   // Cutting the channels makes the tensor's rows short, so it is for tiles that are far too large.
-  shrink(strategy, lengths, inner_axis, shortest[inner_axis], 3 * cache_room(strategy));
+  shrink(strategy, lengths, inner_axis, 4 * channel_multiple, 3 * cache_room(strategy));
   shrink(strategy, lengths, inner_axis, channel_multiple, 5 * cache_room(strategy));
   return lengths;
 }
@@ -138,7 +152,7 @@ Extent scatter_lengths(const Strategy& strategy, int threads) {
   const std::size_t band_axis = lengths[depth_axis] > 1    ? depth_axis
                                 : lengths[height_axis] > 1 ? height_axis
                                                            : width_axis;
-  shrink(strategy, lengths, band_axis, 2 * shortest_segment(strategy, band_axis),
+  shrink(strategy, lengths, band_axis, shortest_segment(strategy, band_axis, 8),
          2 * cache_room(strategy));
 
   const std::int64_t tiles =
@@ -157,12 +171,29 @@ Extent scatter_lengths(const Strategy& strategy, int threads) {
 
 AxisCut::AxisCut(const AxisMap& map, std::int64_t length)
     : size_(map.target_size()), length_(length), count_(ceil_div(size_, length)) {
-  const auto is_alike = [&](std::int64_t index) {
-    return target(index).size() == length_ && map.is_interior(target(index));
-  };
-  alike_ = {0, count_};
-  while (alike_.begin < alike_.end && !is_alike(alike_.begin)) ++alike_.begin;
-  while (alike_.begin < alike_.end && !is_alike(alike_.end - 1)) --alike_.end;
+  // The last segment may be short, and is then like no other.
+  const std::int64_t whole = size_ / length_;
+  const Cells reaching = map.targets_with_sources();
+  const std::int64_t before = std::min(reaching.begin / length_, whole);
+  const std::int64_t after = std::clamp(ceil_div(reaching.end, length_), before, whole);
+  Cells interior{before, after};
+  while (interior.size() > 0 && !map.is_interior(target(interior.begin))) ++interior.begin;
+  while (interior.size() > 0 && !map.is_interior(target(interior.end - 1))) --interior.end;
+  alike_ = {{{0, before}, interior, {after, whole}}};
+}
+
+std::int64_t AxisCut::kind(std::int64_t index) const {
+  std::int64_t kind = index;
+  for (const Cells& run : alike_)
+    kind -= std::max<std::int64_t>(std::min(index, run.end - 1) - run.begin, 0);
+  return kind;
+}
+
+std::int64_t AxisCut::example(std::int64_t kind) const {
+  std::int64_t index = kind;
+  for (const Cells& run : alike_)
+    index += index > run.begin ? std::max<std::int64_t>(run.size() - 1, 0) : 0;
+  return index;
 }
 
 std::array<AxisCut, tile_rank> cut_into_tiles(const Strategy& strategy, int threads) {

@@ -19,22 +19,17 @@ class AxisCut {
   Cells target(std::int64_t index) const {
     return {index * length_, min_of((index + 1) * length_, size_)};
   }
-  std::int64_t kind_count() const { return count_ - merged(); }
-  std::int64_t kind(std::int64_t index) const {
-    return index < alike_.begin ? index : max_of(index - merged(), alike_.begin);
-  }
+  std::int64_t kind_count() const { return kind(count_); }
+  std::int64_t kind(std::int64_t index) const;
   /// A segment of that kind.
-  std::int64_t example(std::int64_t kind) const {
-    return kind <= alike_.begin ? kind : kind + merged();
-  }
+  std::int64_t example(std::int64_t kind) const;
 
  private:
-  std::int64_t merged() const { return max_of<std::int64_t>(alike_.size() - 1, 0); }
-
   std::int64_t size_ = 0;
   std::int64_t length_ = 0;
   std::int64_t count_ = 0;
-  Cells alike_{};
+  /// Runs of segments of one kind: in the padding before the input, in its interior, and after it.
+  std::array<Cells, 3> alike_{};
 };
 
 /// Cuts the target into tiles whose stages stay in cache. The number of threads has no say in any

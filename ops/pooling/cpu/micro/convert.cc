@@ -76,8 +76,9 @@ Microkernel conversion_for(Conversion conversion, std::int64_t length) {
 
 Microkernel pick_rank_store(DType lane, int bytes, std::int64_t length) {
   if (bytes == 8) return pack_for<StoreRanks<double, std::uint64_t>, double, 1>(length);
-  if (bytes == 4) return pack_for<StoreRanks<double, std::uint32_t>, double, 1>(length);
+
   return visit_floating_lane(lane, [&]<class Lane>(std::type_identity<Lane>) {
+    if (bytes == 4) return pack_for<StoreRanks<Lane, std::uint32_t>, Lane, 1>(length);
     return bytes == 2 ? pack_for<StoreRanks<Lane, std::uint16_t>, Lane, 1>(length)
                       : pack_for<StoreRanks<Lane, std::uint8_t>, Lane, widest_pack<Lane>>(length);
   });
