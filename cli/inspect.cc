@@ -167,7 +167,7 @@ class DotWriter {
 
 ExitStatus execute(const InspectArguments& arguments) {
   with_path(arguments.model, [&] {
-    const OnnxDocument document = parse_onnx(std::filesystem::path(arguments.model));
+    OnnxDocument document = parse_onnx(std::filesystem::path(arguments.model));
     const OnnxImport imported(document, OnnxTable::standard());
     if (arguments.dot) return DotWriter(imported).write(document);
     print_report(arguments, document, imported);

@@ -37,7 +37,8 @@ void describe(CLI::App& command, RunArguments& arguments) {
   add_model(command, arguments.model);
   add_repeated(command, "--input", arguments.inputs, "NAME=FILE", "An input, as .npy or .pb");
   command.add_option("--output-dir", arguments.output_dir, "Write output_N.npy there")
-      ->type_name("DIR");
+      ->type_name("DIR")
+      ->check([](const std::string& name) { return name.empty() ? "the name is empty" : ""; });
   CLI::Option* const backward = command.add_flag(
       "--backward", arguments.backward, "Also compute the inputs' gradients, for grad_N.npy");
   add_repeated(command, "--grad", arguments.gradients, "OUTPUT=FILE",

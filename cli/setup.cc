@@ -66,8 +66,8 @@ std::vector<std::string> assign_by_name(std::string_view option,
   for (const std::string& argument : arguments) {
     const std::optional<std::size_t> named = find_named(argument, values);
     if (!named && (values.size() != 1 || argument.find('=') != std::string::npos)) {
-      fail("{} {} must start with a name and '='; the model has {}", option, argument,
-           list_names(values));
+      fail("{} {} must start with one of the model's names and '='; the model has {}", option,
+           argument, list_names(values));
     }
     const std::size_t index = named.value_or(0);
     const std::string& name = values[index].name();

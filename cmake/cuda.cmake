@@ -1,7 +1,15 @@
 # The CUDA back end, libtarn_cuda.so. Nothing links it: Backend::of loads it for the first GPU.
 
 find_package(CUDAToolkit QUIET)
-option(TARN_CUDA "Build the CUDA back end" ${CUDAToolkit_FOUND})
+find_path(TARN_CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+find_library(TARN_CUDNN_LIBRARY cudnn HINTS ${CUDAToolkit_LIBRARY_DIR})
+set(tarn_cuda_found OFF)
+if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13 AND TARN_CUDNN_INCLUDE_DIR AND TARN_CUDNN_LIBRARY)
+  set(tarn_cuda_found ON)
+elseif(CUDAToolkit_FOUND)
+  message(NOTICE "Tarn: the CUDA back end is off by default, because it wants CUDA 13 and cuDNN")
+endif()
+option(TARN_CUDA "Build the CUDA back end" ${tarn_cuda_found})
 option(TARN_CUDA_STAND_IN "For tests: run the CUDA kernels on the host, in place of a GPU" OFF)
 
 file(GLOB tarn_cuda_sources CONFIGURE_DEPENDS
@@ -21,8 +29,6 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
 endif()
 enable_language(CUDA)
 find_package(CUDAToolkit REQUIRED)
-find_path(TARN_CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
-find_library(TARN_CUDNN_LIBRARY cudnn HINTS ${CUDAToolkit_LIBRARY_DIR})
 
 add_library(tarn_cuda SHARED ${tarn_cuda_sources})
 add_library(tarn::cuda ALIAS tarn_cuda)

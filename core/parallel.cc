@@ -13,7 +13,7 @@ int default_threads() { return omp_get_max_threads(); }
 
 int resolve_threads(int requested) {
   // OpenMP aborts if it cannot start a thread.
-  constexpr int most_threads = 1024;
+  static const int most_threads = std::max(64, 4 * omp_get_num_procs());
   if (requested < 0 || requested > most_threads) {
     fail("threads must be from 0 to {}, but is {}", most_threads, requested);
   }
