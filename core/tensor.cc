@@ -4,6 +4,7 @@
 #include <ostream>
 #include <utility>
 
+#include "core/buffer_checks.h"
 #include "core/fail.h"
 #include "tarn/core/backend.h"
 
@@ -94,6 +95,10 @@ Tensor Tensor::clone() const {
   return copy;
 }
 
+Tensor Tensor::unshared() && {
+  return storage().owns_data && storage_.use_count() == 1 ? std::move(*this) : clone();
+}
+
 Tensor Tensor::to(Device target) const {
   if (target == device()) return *this;
   Tensor copy = empty(type(), target);
@@ -102,7 +107,7 @@ Tensor Tensor::to(Device target) const {
 }
 
 void Tensor::copy_from(const Tensor& source) const {
-  if (source.shape() != shape() || source.dtype() != dtype()) {
+  if (!can_hold(type(), source.type())) {
     fail("cannot copy {} into {}", source.type(), type());
   }
   Backend& backend = Backend::of(device().is_cpu() ? source.device() : device());

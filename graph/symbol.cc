@@ -14,9 +14,10 @@ std::shared_ptr<Node> make_leaf(Node::Kind kind, std::string name, ValueType typ
   return node;
 }
 
-Symbol make_variable(std::string name, const Tensor& value, bool trainable) {
+Symbol make_variable(std::string name, Tensor value, bool trainable) {
   auto node = make_leaf(Node::Kind::variable, name, ValueType::of(value.type()));
-  node->variable = std::make_shared<Variable>(std::move(name), value, trainable);
+  node->variable =
+      std::make_shared<Variable>(std::move(name), std::move(value).unshared(), trainable);
   return {std::move(node), 0};
 }
 
@@ -79,12 +80,12 @@ Symbol input(std::string name, Shape shape, DType dtype) {
   return {make_leaf(Node::Kind::input, std::move(name), {std::move(shape), dtype}), 0};
 }
 
-Symbol parameter(std::string name, const Tensor& value) {
-  return make_variable(std::move(name), value, true);
+Symbol parameter(std::string name, Tensor value) {
+  return make_variable(std::move(name), std::move(value), true);
 }
 
-Symbol buffer(std::string name, const Tensor& value) {
-  return make_variable(std::move(name), value, false);
+Symbol buffer(std::string name, Tensor value) {
+  return make_variable(std::move(name), std::move(value), false);
 }
 
 Symbol make_node(const Op& op, Attributes attributes, std::vector<Symbol> inputs,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/buffer_checks.h"
 #include "core/fail.h"
 
 namespace tarn {
@@ -27,8 +28,13 @@ Tensor Variable::value(Device device) const {
   return found != copies_.end() ? *found : copies_.emplace_back(copies_.front().to(device));
 }
 
+bool Variable::overlaps(const Tensor& tensor) const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(copies_, [&](const Tensor& copy) { return overlap(copy, tensor); });
+}
+
 void Variable::assign(const Tensor& value) {
-  if (value.shape() != type_.shape || value.dtype() != type_.dtype) {
+  if (!can_hold(type_, value.type())) {
     fail("variable \"{}\" is {}, and cannot take {}", name_, type_, value.type());
   }
   // New memory, because a run on another thread may still be reading the old.

@@ -1,6 +1,7 @@
 #include "tarn/runtime/executor.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/buffer_checks.h"
 #include "core/fail.h"
@@ -15,7 +16,12 @@ namespace {
 /// none.
 TensorType accept_input(const Symbol& declared, const TensorType& given) {
   const Layout& layout = declared.shape().layout();
-  const bool layouts_agree = layout.empty() || given.layout.empty() || layout == given.layout;
+  const auto same_size = [&](char letter) {
+    return !layout.logical_size(letter) ||
+           layout.logical_size(letter) == given.layout.logical_size(letter);
+  };
+  const bool layouts_agree = layout.empty() || given.layout.empty() ||
+                             (layout == given.layout && same_size('N') && same_size('C'));
   if (given.dtype != declared.dtype() || !declared.shape().may_equal(given.shape) ||
       !layouts_agree) {
     fail("{} must be {}, but got {}", declared.node().label(), declared.type(), given);
@@ -88,7 +94,7 @@ class Executor::Engine {
   PlanRunner& runner_for(const std::vector<TensorType>& inputs) {
     check_input_count(inputs.size());
     if (!deciding_inputs_.empty()) {
-      fail("the values of {} decide shapes, so its type is not enough; use prepare_for",
+      fail("the values of {} decide shapes, so its type is not enough to plan with",
            model.inputs()[deciding_inputs_[0]].node().label());
     }
     for (std::size_t i = 0; i < inputs.size(); ++i) query_.types[i] = &inputs[i];
@@ -123,6 +129,13 @@ class Executor::Engine {
           std::ranges::any_of(outputs.first(i), overlaps)) {
         fail("output \"{}\" overlaps an input or another output", model.output_name(i));
       }
+
+      for (const Symbol& variable : model.variables()) {
+        if (variable.node().variable->overlaps(outputs[i])) {
+          fail("output \"{}\" overlaps {}; change that with assign()", model.output_name(i),
+               variable.node().label());
+        }
+      }
     }
   }
 
@@ -140,7 +153,7 @@ class Executor::Engine {
                           queue_.stream);
       uses_host_memory = true;
     }
-    runner.run(memory_);
+    const bool found_new_weights = runner.run(memory_);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i].device() == queue_.device) continue;
       queue_.backend.copy(outputs[i].raw_data(), memory_.outputs[i], outputs[i].bytes(),
@@ -152,6 +165,7 @@ class Executor::Engine {
     } else if (queue_.owns_stream) {
       queue_.backend.publish(queue_.stream);
     }
+    if (found_new_weights) forget_old_weights();
   }
 
   PlanSummary warm_up(const PlanRunner& runner) {
@@ -172,8 +186,18 @@ class Executor::Engine {
     }
   }
 
+  void forget_old_weights() {
+    std::uint64_t newest = 0;
+    for (const Symbol& variable : model.variables())
+      newest = std::max(newest, variable.node().variable->version());
+    if (newest == std::exchange(newest_version_, newest)) return;
+    queue_.settle();
+    cache_.forget_old_weights();
+  }
+
   PlanRunner& find_or_bind() {
     if (PlanRunner* const cached = cache_.find(query_)) return *cached;
+    forget_old_weights();
     std::vector<TensorType> types;
     for (std::size_t i = 0; i < query_.types.size(); ++i) {
       types.push_back(accept_input(model.inputs()[i], *query_.types[i]));
@@ -209,6 +233,7 @@ class Executor::Engine {
   const Queue queue_;
   std::vector<std::size_t> deciding_inputs_;
   PlanCache cache_;
+  std::uint64_t newest_version_ = 0;
   Reserve arena_;
   std::vector<Reserve> input_stages_;
   std::vector<Reserve> output_stages_;

@@ -64,6 +64,13 @@ PlanRunner& PlanCache::insert(const PlanQuery& query, std::unique_ptr<PlanRunner
   return *entries_.front().runner;
 }
 
+void PlanCache::forget_old_weights() {
+  for (auto entry = entries_.begin(); entry != entries_.end();) {
+    entry->runner->release_replaced_residents();
+    if (const Position current = entry++; current->runner->is_stale()) erase(current);
+  }
+}
+
 void PlanCache::erase(Position entry) {
   const auto [first, last] = by_hash_.equal_range(entry->hash);
   by_hash_.erase(std::find_if(first, last, [&](auto& item) { return item.second == entry; }));

@@ -29,6 +29,10 @@ class PlanCache {
   /// Keeps the query's values, which must not change. Replaces a stale plan.
   PlanRunner& insert(const PlanQuery& query, std::unique_ptr<PlanRunner> runner);
 
+  /// Drops stale plans, and has the others let go of replaced weights. Each would keep a copy
+  /// alive.
+  void forget_old_weights();
+
   std::size_t size() const { return entries_.size(); }
   /// The most that any cached plan needs.
   std::size_t arena_bytes() const { return arena_sizes_.empty() ? 0 : *arena_sizes_.rbegin(); }

@@ -31,8 +31,16 @@ bool PlanRunner::is_stale() const {
   });
 }
 
-void PlanRunner::run(const RunMemory& memory) {
-  if (refresh_residents() || !is_resolved_ || memory != memory_) {
+void PlanRunner::release_replaced_residents() {
+  for (std::size_t i = 0; i < residents_.size(); ++i) {
+    const Tensor& held = residents_[i].tensor;
+    if (held.defined() && !plan_.residents[i].variable->overlaps(held)) residents_[i] = {};
+  }
+}
+
+bool PlanRunner::run(const RunMemory& memory) {
+  const bool any_moved = refresh_residents();
+  if (any_moved || !is_resolved_ || memory != memory_) {
     memory_ = memory;
     resolve_addresses();
   } else if (!has_tried_to_record_) {
@@ -57,6 +65,7 @@ void PlanRunner::run(const RunMemory& memory) {
     const auto* const status = static_cast<const Status*>(address_of(plan_.status));
     throw_if_failed(fetch_status(queue_.backend, status, queue_.stream));
   }
+  return any_moved;
 }
 
 bool PlanRunner::refresh_residents() {

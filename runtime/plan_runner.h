@@ -29,8 +29,12 @@ class PlanRunner {
   const Plan& plan() const { return plan_; }
   /// Whether a Variable that was folded into the plan has changed since.
   bool is_stale() const;
+  /// Lets go of the values that Variables no longer have.
+  void release_replaced_residents();
+
   /// Queues the work. If a kernel can meet bad data, it also waits, and throws if one did.
-  void run(const RunMemory& memory);
+  /// Gives whether it found a Variable's value replaced.
+  bool run(const RunMemory& memory);
 
  private:
   struct ResidentCopy {

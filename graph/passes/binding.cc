@@ -85,6 +85,14 @@ void Binding::bind_op(const Symbol& result, const std::vector<bool>& deciding) {
   const std::vector<TensorType> outputs =
       infer_concrete(*node.op, node.attributes, input_types(node), host_values(node));
   if (outputs.size() != node.outputs.size()) fail("changed its number of outputs at bind");
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (!node.outputs[i].shape.may_equal(outputs[i].shape)) {
+      fail(
+          "gives {} for these inputs, but the graph was made for {}; if an input has a layout, "
+          "declare it",
+          outputs[i], node.outputs[i]);
+    }
+  }
 
   bool can_fold = is_view(node) || node.op->find<FCompute<Cpu>>() != nullptr;
   bool is_shared = true;

@@ -64,6 +64,15 @@ class GradientSums {
   std::vector<Symbol> sums_;
 };
 
+/// So that profiles and errors can tell backward nodes apart.
+void name_after(const Node& forward, const Symbol& gradient, const Graph& graph) {
+  const Node& node = gradient.node();
+  if (node.kind == Node::Kind::op && node.name.empty() && !forward.name.empty() &&
+      !graph.contains(gradient)) {
+    gradient.named(forward.name + ".backward");
+  }
+}
+
 void flow_back(const Symbol& result, const Graph& graph, const std::vector<bool>& depends,
                GradientSums& sums) {
   const Node& node = result.node();
@@ -82,6 +91,7 @@ void flow_back(const Symbol& result, const Graph& graph, const std::vector<bool>
                  const std::vector<Symbol> gradients = (*gradient_of)(context);
                  for (std::size_t i = 0; i < std::min(gradients.size(), uses.size()); ++i) {
                    if (context.needed[i] && gradients[i].defined()) {
+                     name_after(node, gradients[i], graph);
                      sums.add(node.inputs[i], gradients[i]);
                    }
                  }

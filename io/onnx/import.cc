@@ -51,10 +51,14 @@ std::vector<const Operation*> in_dependency_order(const std::vector<Operation>& 
   return order;
 }
 
-Symbol to_symbol(const OnnxDocument::Initializer& initializer) {
-  const auto& [name, value] = initializer;
+Symbol to_symbol(OnnxDocument::Initializer& initializer) {
+  auto& [name, value] = initializer;
   if (!value.defined()) return {};
-  return is_floating(value.dtype()) ? parameter(name, value) : Symbol(value).named(name);
+  if (!is_floating(value.dtype())) return Symbol(value).named(name);
+  // Handing the weights over, and then sharing them, spares a copy.
+  Symbol weights = parameter(name, std::move(value));
+  value = weights.node().variable->value();
+  return weights;
 }
 
 /// A row may hand back a value that has a name already. That one keeps it, and gets a view.
@@ -102,12 +106,12 @@ std::vector<Symbol> apply_row(const OnnxRow& row, const Operation& operation,
 
 }  // namespace
 
-OnnxImport::OnnxImport(const OnnxDocument& document, const OnnxTable& table)
+OnnxImport::OnnxImport(OnnxDocument& document, const OnnxTable& table)
     : document_(document), operations_(in_dependency_order(document.operations)) {
   for (const auto& [name, type] : document.inputs) {
     define(name, type ? input(name, type->shape, type->dtype) : Symbol());
   }
-  for (const auto& initializer : document.initializers) {
+  for (auto& initializer : document.initializers) {
     define(initializer.name, to_symbol(initializer));
   }
   for (const Operation* operation : operations_) {
@@ -168,11 +172,15 @@ Model OnnxImport::model() const {
 }
 
 Model load_onnx(const std::filesystem::path& path, const OnnxOptions& options) {
-  return with_path(path, [&] { return OnnxImport(parse_onnx(path), options.operators).model(); });
+  return with_path(path, [&] {
+    OnnxDocument document = parse_onnx(path);
+    return OnnxImport(document, options.operators).model();
+  });
 }
 
 Model load_onnx(std::span<const std::byte> bytes, const OnnxOptions& options) {
-  return OnnxImport(parse_onnx(bytes), options.operators).model();
+  OnnxDocument document = parse_onnx(bytes);
+  return OnnxImport(document, options.operators).model();
 }
 
 }  // namespace tarn

@@ -16,7 +16,7 @@ namespace tarn {
 class OnnxImport {
  public:
   /// Throws if the graph or a supported node is malformed. The document must outlive this.
-  OnnxImport(const OnnxDocument& document, const OnnxTable& table);
+  OnnxImport(OnnxDocument& document, const OnnxTable& table);
 
   /// The document's operations, each after those that it reads from.
   const std::vector<const OnnxDocument::Operation*>& operations() const { return operations_; }

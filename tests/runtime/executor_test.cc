@@ -6,6 +6,8 @@
 #include <thread>
 
 #include "runtime/arena_planner.h"
+#include "tarn/ops/gradients.h"
+#include "tarn/ops/pooling.h"
 #include "tests/runtime/toy_ops.h"
 #include "tests/support/expect_error.h"
 #include "tests/support/tensors.h"
@@ -104,6 +106,79 @@ TEST(Executor, FoldsOnceForAllPlansAndAgainWhenAWeightChanges) {
   EXPECT_EQ(other.cached_plan_count(), 1U);
 }
 
+TEST(Executor, CachedPlansLetGoOfReplacedWeights) {
+  const Symbol x = input("x", {"n"});
+  const Symbol w = parameter("w", floats({1}));
+  for (const Symbol& y : {w, toy("Rows", {w, Tensor::scalar(1)})}) {
+    Executor executor(Model({x}, {y}));
+    for (const std::size_t next_size : {2, 1}) {
+      auto memory = std::make_shared<float>(5);
+      const std::weak_ptr<float> watch = memory;
+      w.node().variable->mark_written(Tensor::view(memory.get(), {{1}}, {}, memory));
+      memory.reset();
+      executor.run(floats({0, 0, 0}));
+      w.node().variable->assign(floats({7}));
+      EXPECT_THAT(first(executor.run(floats(Floats(next_size)))), ElementsAre(7));
+      EXPECT_TRUE(watch.expired());
+      executor.run(floats({0}));
+    }
+  }
+}
+
+TEST(Executor, VariablesShareMemoryWithNothing) {
+  const Tensor zero = floats({0});
+  const Symbol written = buffer("written", zero);
+  const Symbol other = buffer("other", zero);
+  Executor executor(Model({}, {other}, {toy("Accumulate", {written, floats({1})})}));
+  executor.run();
+  EXPECT_THAT(first(executor.run()), ElementsAre(0));
+  EXPECT_THAT(zero.to_vector<float>(), ElementsAre(0));
+  EXPECT_THAT([&] { executor.run_into({}, std::array{other.node().variable->value()}); },
+              FailsWith("\"other\"", "assign"));
+}
+
+TEST(Executor, LayoutsAreNeverReinterpreted) {
+  const Tensor last = Tensor::zeros({{1, 4, 4, 4}, DType::float32, "NHWC"});
+  const Symbol x = input("x", {1, 4, 4, 4});
+  EXPECT_THAT([&] { Executor(Model({x}, {max_pool(x, {2, 2})})).run(last); },
+              FailsWith("Pooling", "NHWC"));
+  const Symbol w = parameter("w", last.with_layout("NCHW"));
+  EXPECT_THAT([&] { w.node().variable->assign(last); }, FailsWith("NCHW", "NHWC"));
+
+  const auto blocked = [](std::int64_t channels) {
+    return Layout("NCW8c").with_logical_size('C', channels);
+  };
+  const Symbol three = input("three", Shape(Dims{1, 1, 2, 8}, blocked(3)));
+  EXPECT_THAT(
+      [&] {
+        Executor(Model({three}, {three}))
+            .run(Tensor::zeros({{1, 1, 2, 8}, DType::float32, blocked(7)}));
+      },
+      FailsWith("C=7"));
+}
+
+TEST(Executor, PoolingNeedsLittleScratchAndPaddingLittlePlanning) {
+  const auto arena_of = [](const Dims& shape, const PoolOptions& options) {
+    const Symbol x = input("x", shape);
+    const Symbol y = pool(x, options);
+    const Symbol dy = input("dy", y.shape());
+    Executor executor(Model({x, dy}, {y, gradients({y}, {x}, {dy})[0]}), {.threads = 2});
+    return executor.prepare({{shape}, y.type().concrete()}).arena_bytes;
+  };
+  constexpr std::size_t megabyte = 1 << 20;
+  EXPECT_LT(arena_of({1, 1, 20'000'000}, {.global = true}), megabyte);
+  EXPECT_LT(arena_of({1, 3, 2048, 2048}, {.kernel = {1024, 1024}, .stride = {1024, 1024}}),
+            2 * megabyte);
+  EXPECT_LT(arena_of({1, 3, 4001, 4001}, {.output_size = {3, 3}}), 2 * megabyte);
+  EXPECT_LT(arena_of({1, 3, 4001, 4001}, {.type = PoolType::avg, .output_size = {3, 3}}),
+            2 * megabyte);
+  EXPECT_LT(arena_of({1, 1, 256, 256, 256}, {.type = PoolType::avg, .kernel = {31, 31, 31}}),
+            32 * megabyte);
+  EXPECT_LT(
+      arena_of({1, 1, 4, 4}, {.type = PoolType::avg, .kernel = {2, 2}, .pad = {1 << 20, 1 << 20}}),
+      megabyte);
+}
+
 TEST(Executor, DoesNotComputeWhatOnlyGivesAShape) {
   const Symbol x = input("x", {"n"});
   Executor executor(Model({x}, {toy("Ones", {scale(x, 2)})}));
@@ -119,7 +194,7 @@ TEST(Executor, PlansFollowValuesThatDecideShapes) {
   EXPECT_EQ(executor.run(floats(Floats(6)), given)[0].shape(), (Dims{2, 3}));
   given.data<float>()[0] = 3;
   EXPECT_EQ(executor.run(floats(Floats(6)), given)[0].shape(), (Dims{6, 1}));
-  EXPECT_THAT([&] { executor.prepare({{{6}}, {{1}}}); }, FailsWith("half", "prepare_for"));
+  EXPECT_THAT([&] { executor.prepare({{{6}}, {{1}}}); }, FailsWith("half", "decide shapes"));
 }
 
 TEST(Executor, StateIsWrittenLastAndNotAfterBadData) {

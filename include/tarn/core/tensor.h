@@ -100,6 +100,8 @@ class Tensor {
   std::vector<double> to_doubles() const;
 
   Tensor clone() const;
+  /// This tensor if nothing else refers to its memory, and otherwise a clone.
+  Tensor unshared() &&;
   /// This tensor if it is on `device` already, and otherwise a copy there.
   Tensor to(Device device) const;
   /// Overwrites the elements with those of a tensor of the same shape and type, on any device.

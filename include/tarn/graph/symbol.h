@@ -76,10 +76,10 @@ std::string node_label(const std::string& what, const std::string& name);
 
 /// A value that the caller gives to each run.
 Symbol input(std::string name, Shape shape, DType dtype = DType::float32);
-/// A trainable Variable, which takes over `value`.
-Symbol parameter(std::string name, const Tensor& value);
-/// A Variable that is state but is not trained, which takes over `value`.
-Symbol buffer(std::string name, const Tensor& value);
+/// A trainable Variable. It copies `value`, unless that is its memory's only owner.
+Symbol parameter(std::string name, Tensor value);
+/// A Variable that is state but is not trained.
+Symbol buffer(std::string name, Tensor value);
 
 /// Makes a node, infers its types and returns its first output.
 Symbol make_node(const Op& op, Attributes attributes, std::vector<Symbol> inputs,

@@ -29,6 +29,8 @@ class Variable {
 
   /// The current value on `device`. All callers share one copy for each device.
   Tensor value(Device device = {}) const;
+  /// Whether `tensor` shares memory with the value, on any device.
+  bool overlaps(const Tensor& tensor) const;
   /// Replaces the value with a copy of a tensor of the same shape and type.
   void assign(const Tensor& value);
   /// Tells that a kernel has written a tensor from `value()`, which makes the other copies stale.
