@@ -1,5 +1,9 @@
 // The operators that combine the elements of two or three inputs.
 
+#include "tarn/ops/broadcast.h"
+
+#include <cmath>
+
 #include "core/fail.h"
 #include "ops/broadcast/gradients.h"
 #include "ops/elementwise/operator.h"
@@ -16,6 +20,21 @@ std::span<const std::string_view> enum_names(BinaryOp) {
       "power_by_a", "power_by_b",  "maximum_by_a",  "hypot_by_a", "prelu_by_a", "prelu_by_b"};
   static_assert(std::size(names) == static_cast<std::size_t>(elementwise::last_of(BinaryOp{})) + 1);
   return names;
+}
+
+DType detail::exponent_type(const Scalar& exponent, DType base) {
+  if (!is_floating(base)) {
+    if (std::holds_alternative<double>(exponent.value)) return DType::float64;
+    return std::holds_alternative<std::int64_t>(exponent.value) ? DType::int64 : DType::uint64;
+  }
+  const double value = std::visit([](auto number) { return double(number); }, exponent.value);
+  const auto single = static_cast<float>(value);
+  // Rounding a whole number could change its parity, and so the result's sign.
+  if (base == DType::float64 || (single != value && std::trunc(value) == value)) {
+    return DType::float64;
+  }
+  const float rounded = base == DType::float16 ? float(float16(single)) : float(bfloat16(single));
+  return rounded == single ? base : DType::float32;
 }
 
 namespace elementwise {
@@ -44,6 +63,7 @@ Op& add_binary(Registry& registry, const char* name, const char* summary, Binary
   return add_broadcasting_op(registry, name, summary, 2, [op](const KernelSpec& spec) {
     Plan plan({op}, spec);
     plan.compute = binary_compute_type(op, plan.dtypes[0], plan.dtypes[1]);
+    if (op == BinaryOp::power) plan.formula.coefficients.alpha = plan.dtypes[0] == DType::uint64;
     return plan;
   });
 }

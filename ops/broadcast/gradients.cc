@@ -67,6 +67,23 @@ std::vector<Symbol> each_needed(const GradientContext& context, const GradientOf
   return gradients;
 }
 
+/// The exponent may have a wider type than the result, and its gradient may need it.
+Symbol exponent_gradient(const Symbol& dy, const Symbol& base, const Symbol& exponent) {
+  const Symbol wide =
+      size_of(exponent.dtype()) > size_of(dy.dtype()) ? cast_like(dy, exponent) : dy;
+  return cast_like(fused_reduce(wide, base, exponent, exponent,
+                                {.outer = BinaryOp::mul, .inner = BinaryOp::power_by_b}),
+                   exponent);
+}
+
+/// Whether both are constants of one element, and in order.
+bool are_ordered(const Symbol& least, const Symbol& most) {
+  const Tensor& low = least.node().constant;
+  const Tensor& high = most.node().constant;
+  return low.defined() && high.defined() && low.size() == 1 && high.size() == 1 &&
+         low.to_doubles() <= high.to_doubles();
+}
+
 Symbol binary_input_gradient(BinaryOp op, const GradientContext& context, const InputGradient& dx,
                              bool of_a) {
   using enum BinaryOp;
@@ -81,7 +98,7 @@ Symbol binary_input_gradient(BinaryOp op, const GradientContext& context, const 
     case div: return of_a ? dx.over(b) : dx.times(div_by_b, a, b);
     case mod: return of_a ? dx.sum(dy) : dx.times(mod_by_b, a, b);
     case fmod: return of_a ? dx.sum(dy) : dx.times(fmod_by_b, a, b);
-    case power: return of_a ? dx.times(power_by_a, a, b) : cast_like(dx.times(power_by_b, a, b), b);
+    case power: return of_a ? dx.times(power_by_a, a, b) : exponent_gradient(dy, a, b);
     case maximum: return dx.share(maximum_by_a, self, other);
     case minimum: return dx.share(maximum_by_a, other, self);
     case hypot: return dx.times(hypot_by_a, self, other);
@@ -111,7 +128,11 @@ std::vector<Symbol> clip_gradient(const GradientContext& context) {
   const Symbol& least = context.input(1);
   const Symbol& most = context.input(2);
   return each_needed(context, [&](const InputGradient& dx, std::size_t index) {
-    if (index == 0) return dx.sum(call_op("ClipBackward", {}, context.dy(), x, context.output()));
+    if (index == 0) {
+      const Symbol passed = call_op("ClipBackward", {}, context.dy(), x, context.output());
+      // Where the bounds cross, the result is `most` even for an x that equals it.
+      return dx.sum(are_ordered(least, most) ? passed : where(less_equal(least, most), passed, 0));
+    }
     if (index == 1) return dx.share(BinaryOp::logical_and, less(x, least), less_equal(least, most));
     return dx.share(BinaryOp::greater, maximum(x, least), most);
   });

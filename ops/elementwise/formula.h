@@ -86,7 +86,6 @@ struct Coefficients {
   V alpha{};
   V beta{};
 
-  /// Functions of integers have none, so theirs are 0.
   template <class Other>
   Coefficients<Other> as() const {
     return {static_cast<Other>(alpha), static_cast<Other>(beta)};

@@ -1,5 +1,6 @@
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <cstring>
 #include <limits>
 #include <utility>
@@ -11,18 +12,26 @@
 namespace tarn {
 namespace {
 
+template <class Value>
+[[noreturn]] void fail_to_hold(DType dtype, Value value) {
+  fail("{} cannot hold the number {}; convert the tensor with cast", dtype, value);
+}
+
 template <class T, class Value>
 T checked_cast(Value value) {
   if constexpr (!std::is_integral_v<T>) {
-    return static_cast<T>(
-        static_cast<std::conditional_t<std::is_arithmetic_v<T>, Value, float>>(value));
+    using Via = std::conditional_t<std::is_arithmetic_v<T>, T, float>;
+    const auto element = static_cast<T>(static_cast<Via>(value));
+    if (std::isinf(static_cast<Via>(element)) && std::isfinite(value))
+      fail_to_hold(dtype_of<T>, value);
+    return element;
   } else if constexpr (std::is_floating_point_v<Value>) {
     fail("the floating-point number {} does not mix with {}; convert the tensor with cast", value,
          dtype_of<T>);
   } else {
     using Limits = std::numeric_limits<T>;
     if (std::cmp_less(+value, +Limits::min()) || std::cmp_greater(+value, +Limits::max())) {
-      fail("{} cannot hold the number {}; convert the tensor with cast", dtype_of<T>, value);
+      fail_to_hold(dtype_of<T>, value);
     }
     return static_cast<T>(value);
   }

@@ -92,9 +92,17 @@ TEST_P(Elementwise, IntegerFunctionsWrapAndTruncate) {
   EXPECT_EQ(values(power(relu(x), 1.5)), (std::vector<double>{0, 0, 0, 8}));
 }
 
-TEST_P(Elementwise, AnIntegerExponentKeepsItsParity) {
+TEST_P(Elementwise, AnExponentIsNotRoundedToTheBasesType) {
   const Tensor exponents = Tensor::from<std::int64_t>({2}, {1 << 30, (1 << 30) + 1}).to(device());
   EXPECT_EQ(power(-1.0, exponents).to_vector<float>(), (std::vector<float>{1, -1}));
+  const auto raised = [&](DType dtype, double base, auto exponent) {
+    return power(tensor_of({{}, dtype}, {base}).to(device()), exponent).to_doubles()[0];
+  };
+  EXPECT_EQ(raised(DType::bfloat16, -1, 257), -1);
+  EXPECT_EQ(raised(DType::float16, -1, 2049), -1);
+  EXPECT_EQ(raised(DType::float32, -1, 16777217), -1);
+  EXPECT_EQ(raised(DType::bfloat16, 0x1p99, 1.0 / 3), 0x1p33);
+  EXPECT_EQ(power(Tensor::scalar(UINT64_MAX).to(device()), -1).to_doubles()[0], 0);
 }
 
 /// What a cast gives before it is rounded or wrapped.

@@ -38,6 +38,7 @@ TEST(Broadcast, ErrorsNameTheShapesAndTypes) {
   EXPECT_THAT([] { of({2}, DType::int32) * 0.5; }, FailsWith("0.5", "int32", "cast"));
   EXPECT_THAT([] { of({2}, DType::uint8) + 256; }, FailsWith("256", "uint8"));
   EXPECT_THAT([] { of({2}, DType::uint64) + -1; }, FailsWith("-1", "uint64"));
+  EXPECT_THAT([] { of({2}, DType::float16) / 100000; }, FailsWith("100000", "float16"));
   EXPECT_THAT([] { where(of({2}), 1, 2); }, FailsWith("bool", "float32"));
   EXPECT_THAT([] { exp(of({2}, DType::int32)); }, FailsWith("Exp", "int32"));
   EXPECT_THAT([] { broadcast_to(of({2, 3}), {2, 1}); }, FailsWith("(2, 3)", "(2, 1)"));
@@ -211,6 +212,26 @@ TEST_P(ElementwiseGradient, OtherOperatorsMatchFiniteDifferences) {
     SCOPED_TRACE(&f - functions);
     expect_gradients(f, {values({5, 4}), values({4}), values({5, 1})}, device());
   }
+}
+
+TEST_P(ElementwiseGradient, KnownShapesAndMixedTypesGiveTheRightSums) {
+  const Symbol a = input("a", {2, 3}, DType::float16);
+  const Symbol row = input("row", {1, 3}, DType::float16);
+  const Symbol exponent = input("exponent", {});
+  const auto gradient = [&](const Symbol& y, const Symbol& x) {
+    return Executor(Model({a, row, exponent}, gradients({y}, {x})), {.device = device()})
+        .run(tensor_of({{2, 3}, DType::float16}, {1, 2, 3, 200, 200, 1}).to(device()),
+             tensor_of({{1, 3}, DType::float16}, {4, 5, 6}).to(device()),
+             Tensor::scalar(2.0F).to(device()))[0]
+        .to_doubles();
+  };
+  EXPECT_THAT(gradient(a * row, a), ElementsAre(4, 5, 6, 4, 5, 6));
+  EXPECT_THAT(gradient(a * row, row), ElementsAre(201, 202, 4));
+  EXPECT_THAT(gradient(a - row, row), ElementsAre(-2, -2, -2));
+  EXPECT_THAT(gradient(cast(row, DType::float64) * 3, row), ElementsAre(3, 3, 3));
+  EXPECT_THAT(gradient(clip(row, 6, 5), row), ElementsAre(0, 0, 0));
+  EXPECT_NEAR(gradient(power(a, exponent), exponent)[0],
+              4 * std::log(2) + 9 * std::log(3) + 80000 * std::log(200), 0.5);
 }
 
 TEST_P(ElementwiseGradient, TiesSplitEvenlyAndBranchesNotTakenGetZero) {

@@ -42,6 +42,12 @@ TEST(ElementwiseOnnx, TakesEveryFormOfClipCastAndMean) {
   EXPECT_THAT(run_onnx("Clip", 6, {x}, {{"min", 0.0}}).to_doubles(), ElementsAre(0, 2, 60000));
   EXPECT_THAT(run_onnx("Clip", 13, {x, {}, three}).to_doubles(), ElementsAre(-HUGE_VAL, 2, 3));
   EXPECT_THAT(run_onnx("Mean", 13, {x, x, x}).to_doubles(), ElementsAre(-HUGE_VAL, 2, 60000));
+  const Tensor back = tensor_of({{}, DType::float16}, {-60000});
+  EXPECT_EQ(run_onnx("Sum", 13, {x, x, back}).to_doubles()[2], 60000);
+  EXPECT_THAT([&] { run_onnx("Mean", 13, {x, Tensor::scalar(1.0F)}); },
+              FailsWith("float16", "float32"));
+  EXPECT_THAT(run_onnx("Erf", 9, {Tensor::from<int>({2}, {1, -9})}).to_doubles(),
+              ElementsAre(0, -1));
   EXPECT_EQ(run_onnx("Cast", 1, {x}, {{"to", "DOUBLE"}}).dtype(), DType::float64);
   EXPECT_EQ(run_onnx("Cast", 19, {x}, {{"to", std::int64_t{6}}}).dtype(), DType::int32);
 }

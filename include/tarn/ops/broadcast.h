@@ -48,8 +48,8 @@ ResultOf<Arguments...> call_with_scalars(std::string_view op, const Arguments&..
   return call_op(op, {}, as_operand<ResultOf<Arguments...>>(arguments, peer.dtype(), peer)...);
 }
 
-template <class T>
-inline constexpr bool is_floating_number = Number<T> && !std::is_integral_v<T>;
+/// The base's type, unless that would round the exponent more than float32 does.
+DType exponent_type(const Scalar& exponent, DType base);
 
 }  // namespace detail
 
@@ -97,10 +97,8 @@ ResultOf<A, B> power(const A& base, const B& exponent) {
   using Result = ResultOf<A, B>;
   const auto& peer = detail::first_operand(base, exponent);
   DType dtype = peer.dtype();
-  if (!is_floating(dtype)) {
-    if (detail::is_floating_number<A>) dtype = DType::float32;
-    if (Number<B>) dtype = detail::is_floating_number<B> ? DType::float64 : DType::int64;
-  }
+  if constexpr (Number<B>) dtype = detail::exponent_type(exponent, dtype);
+  if (Number<A> && !std::is_integral_v<A> && !is_floating(dtype)) dtype = DType::float32;
   return call_op("Pow", {}, detail::as_operand<Result>(base, dtype, peer),
                  detail::as_operand<Result>(exponent, dtype, peer));
 }

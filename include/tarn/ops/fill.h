@@ -29,7 +29,7 @@ struct Scalar {
   }
 
   /// A tensor of rank 0. Throws if `dtype` is of another kind than the number, as int32 is for 0.5,
-  /// or is too narrow for an integer. An integer fits every floating-point type.
+  /// or if the number is outside its range.
   Tensor as(DType dtype, Device device = {}) const;
 
   std::variant<std::int64_t, std::uint64_t, double> value;

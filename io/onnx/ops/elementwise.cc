@@ -51,15 +51,29 @@ Symbol load_variadic(const char* op, OnnxNode& node) {
   return result;
 }
 
-/// Sums 16-bit floats in float32, because the sum may overflow where the mean does not.
-Symbol load_mean(OnnxNode& node) {
+/// Three or more 16-bit floats are summed in float32, so that they round and overflow only once.
+Symbol load_sum(OnnxNode& node, bool averages) {
   const Symbol first = operand(node);
   const std::vector<Symbol> inputs = node.inputs();
   const bool is_half = is_floating(first.dtype()) && size_of(first.dtype()) == 2;
-  if (!is_half) return load_variadic("Add", node) / inputs.size();
+  if (!is_half || (!averages && inputs.size() < 3)) {
+    const Symbol total = load_variadic("Add", node);
+    return averages ? total / inputs.size() : total;
+  }
   Symbol total = cast(first, DType::float32);
-  for (const Symbol& next : std::span(inputs).subspan(1)) total = total + cast_like(next, total);
-  return cast_like(total / inputs.size(), first);
+  for (const Symbol& next : std::span(inputs).subspan(1)) {
+    if (next.dtype() != first.dtype()) {
+      fail("the element types {} and {} differ", first.dtype(), next.dtype());
+    }
+    total = total + cast_like(next, total);
+  }
+  return cast_like(averages ? total / inputs.size() : total, first);
+}
+
+/// Before opset 13, it also took integers.
+Symbol load_erf(OnnxNode& node) {
+  const Symbol x = node.input(0);
+  return is_integer(x.dtype()) ? cast_like(erf(cast(x, DType::float64)), x) : erf(x);
 }
 
 /// Before opset 7, a list of slopes has one for each channel.
@@ -70,28 +84,20 @@ Symbol load_prelu(OnnxNode& node) {
   return prelu(x, by_channel ? aligned_at(x, slope, 1) : slope);
 }
 
+/// A missing bound is one that no element passes. Unlike `maximum` and `minimum`, Clip gives an
+/// element that equals its bound all of the gradient.
 Symbol load_clip(OnnxNode& node) {
   const Symbol x = operand(node);
-  if (node.opset() < 11) {
-    constexpr double largest = std::numeric_limits<float>::max();
-    return clip(x, node.get("min", -largest), node.get("max", largest));
-  }
-  const Symbol least = node.optional_input(1);
-  const Symbol most = node.optional_input(2);
-  // The bound that is missing is one that no element passes. Unlike `maximum` and `minimum`, Clip
-  // gives an element that equals its bound all of the gradient.
-  const auto bound = [&](const Symbol& given, bool is_upper) -> Symbol {
-    if (given.defined()) return given;
-    return visit_dtype(x.dtype(), [&]<class T>(std::type_identity<T>) {
-      using Limits = std::numeric_limits<T>;
-      if constexpr (Limits::is_integer) {
-        return Tensor::scalar<T>(is_upper ? Limits::max() : Limits::min());
-      } else {
-        return Tensor::scalar(T(is_upper ? HUGE_VALF : -HUGE_VALF));
-      }
-    });
+  const auto bound = [&](const char* attribute, int input, double sign) -> Symbol {
+    double value = sign * std::numeric_limits<double>::infinity();
+    if (node.opset() < 11) {
+      value = node.get(attribute, sign * std::numeric_limits<float>::max());
+    } else if (const Symbol given = node.optional_input(input); given.defined()) {
+      return given;
+    }
+    return cast(Tensor::scalar(value), x.dtype());
   };
-  return clip(x, bound(least, false), bound(most, true));
+  return clip(x, bound("min", 1, -1), bound("max", 2, 1));
 }
 
 Symbol load_selu(OnnxNode& node) {
@@ -122,9 +128,9 @@ Symbol cast_input(OnnxNode& node, DType to) {
 }
 
 void add_unary_rows(OnnxTable& table) {
-  for (const char* name : {"Abs",   "Ceil",    "Cos",  "Erf", "Exp",      "Floor",      "HardSwish",
-                           "IsNaN", "Log",     "Mish", "Neg", "Not",      "Reciprocal", "Relu",
-                           "Round", "Sigmoid", "Sign", "Sin", "Softplus", "Sqrt",       "Tanh"}) {
+  for (const char* name : {"Abs",     "Ceil", "Cos", "Exp",      "Floor",      "HardSwish", "IsNaN",
+                           "Log",     "Mish", "Neg", "Not",      "Reciprocal", "Relu",      "Round",
+                           "Sigmoid", "Sign", "Sin", "Softplus", "Sqrt",       "Tanh"}) {
     table.add(name, [name](OnnxNode& node) { return call_op(name, {}, operand(node)); });
   }
   table.add("Softsign", [](OnnxNode& node) { return node.input(0) / (1 + abs(node.input(0))); });
@@ -139,6 +145,7 @@ void add_unary_rows(OnnxTable& table) {
     return hard_sigmoid(operand(node),
                         {node.get("alpha", defaults.alpha), node.get("beta", defaults.beta)});
   });
+  table.add("Erf", load_erf);
   table.add("Selu", load_selu);
   table.add("Gelu", load_gelu);
   table.add("Cast", [](OnnxNode& node) { return cast_input(node, cast_target(node)); });
@@ -155,8 +162,8 @@ void add_broadcast_rows(OnnxTable& table) {
   });
   table.add("Max", [](OnnxNode& node) { return load_variadic("Maximum", node); });
   table.add("Min", [](OnnxNode& node) { return load_variadic("Minimum", node); });
-  table.add("Sum", [](OnnxNode& node) { return load_variadic("Add", node); });
-  table.add("Mean", load_mean);
+  table.add("Sum", [](OnnxNode& node) { return load_sum(node, /*averages=*/false); });
+  table.add("Mean", [](OnnxNode& node) { return load_sum(node, /*averages=*/true); });
   table.add("PRelu", load_prelu);
   table.add("Clip", load_clip);
   table.add("Where",

@@ -54,10 +54,12 @@ TARN_HOST_DEVICE V formula(Is<BinaryOp::power>, V a, V b) {
   return pow(a, b);
 }
 
+/// `alpha` is 1 if the base is a uint64, whose largest value looks like -1 beside a signed
+/// exponent.
 template <std::integral V>
-TARN_HOST_DEVICE V formula(Is<BinaryOp::power>, V a, V b) {
+TARN_HOST_DEVICE V formula(Is<BinaryOp::power>, V a, V b, const Coefficients<V>& c) {
   // A negative power truncates to 0, unless the base is 1 or -1.
-  if (is_negative(b) && a != 1 && a != V(-1)) return 0;
+  if (is_negative(b) && a != 1 && (a != V(-1) || c.alpha == 1)) return 0;
   auto result = wrapping(V(1));
   auto factor = wrapping(a);
   for (auto bits = wrapping(b); bits != 0; bits >>= 1, factor *= factor) {
