@@ -80,6 +80,13 @@ void TileWriter::copy(const Extent& extent, const View& from, const View& to) {
   }
 }
 
+Combiner TileWriter::combiner_for(const Block& in, const Block& out, const View& divisors) const {
+  if (divisors) return scales_ ? Combiner::scaled_sum : Combiner::mean;
+  if (!strategy_.is(PoolType::max)) return Combiner::sum;
+  if (reads_choices()) return in.ranks ? Combiner::chosen_sum : Combiner::sum;
+  return in.ranks ? Combiner::arg_max : out.ranks ? Combiner::first_arg_max : Combiner::max;
+}
+
 void TileWriter::fold(const Block& in, const Block& out, std::vector<Tap> taps,
                       const View& divisors, std::int64_t group_size) {
   const bool spreads = group_size > 1 && !strategy_.is_forward();
@@ -91,12 +98,7 @@ void TileWriter::fold(const Block& in, const Block& out, std::vector<Tap> taps,
     }
     return fill_identity(program_.calls, cells);
   }
-  Combiner combiner = !divisors ? Combiner::sum : scales_ ? Combiner::scaled_sum : Combiner::mean;
-  if (reads_choices()) {
-    if (in.ranks) combiner = Combiner::chosen_sum;
-  } else if (strategy_.is(PoolType::max)) {
-    combiner = in.ranks ? Combiner::arg_max : out.ranks ? Combiner::first_arg_max : Combiner::max;
-  }
+  const Combiner combiner = combiner_for(in, out, divisors);
   Operands operands{in.values, divisors ? divisors : in.ranks, out.values, out.ranks};
   operands[spreads ? output : input].element *= group_size;
   if (Call* call = add_call(program_.calls, out.extent, operands)) {
@@ -148,11 +150,29 @@ void TileWriter::group(const AxisSet& axes, const Block& in, const Block& out,
   fold_runs(runs, in, out, divisors, size);
 }
 
+void TileWriter::spread(const Block& in, const Block& out, const View& divisors) {
+  std::vector<Tap> cells{Tap(0, 0, top_rank(in))};
+  Block covered = out;
+  View origins = out.values;
+  for (std::size_t axis = depth_axis; axis <= width_axis; ++axis) {
+    const std::int64_t size = strategy_.maps[axis].axis().kernel;
+    const std::int64_t end = in.extent[axis] * size;
+    fill_identity(program_.calls, covered.part(axis, end, out.extent[axis] - end));
+    covered.extent[axis] = end;
+    origins = origins.from(axis, 0, size);
+    cells = extended(cells, {0, size, 0}, AxisMap(), out, axis, strategy_.rank_weights[axis]);
+  }
+  if (Call* call = add_call(program_.calls, in.extent,
+                            {in.values, divisors ? divisors : in.ranks, origins, {}})) {
+    call->instruction.taps = std::move(cells);
+    call->instruction.run =
+        spread_windows_kernel(combiner_for(in, out, divisors), call->instruction);
+  }
+}
+
 void TileWriter::scan(std::size_t axis, const Block& in, const Block& out) {
   const AxisMap& map = strategy_.maps[axis];
-  const Combiner combiner = !strategy_.is(PoolType::max) ? Combiner::sum
-                            : in.ranks                   ? Combiner::arg_max
-                                                         : Combiner::max;
+  const Combiner combiner = combiner_for(in, out, {});
   // With a dilation, each grid of source cells is scanned on its own.
   const std::int64_t step = map.source_step();
   const std::int64_t grids = map.grid_period();

@@ -10,6 +10,8 @@ using Kind = Stage::Kind;
 
 AxisSet only(std::size_t axis) { return AxisSet().set(axis); }
 
+AxisSet spatial_axes() { return only(depth_axis) | only(height_axis) | only(width_axis); }
+
 /// Changes neither the order of the elements, nor the numbering of taps and indices.
 Geometry simplified(Geometry geometry, Direction direction) {
   const auto is_absent = [&](const Axis& axis) { return axis.in == 1 && axis.is_global(); };
@@ -67,13 +69,27 @@ bool can_shift(const Strategy& strategy) {
          !has_short_rows;
 }
 
+/// Whether the windows are whole, and follow each other from the first cell with no gap or overlap.
+bool tiles_input(const Axis& axis) {
+  return !axis.adaptive && axis.kernel == axis.stride && axis.dilation == 1 &&
+         axis.pad_begin == 0 && axis.out * axis.stride <= axis.kept();
+}
+
+bool can_spread(const Strategy& strategy) {
+  const Geometry& geometry = strategy.task.geometry;
+  const auto is_cut_by_windows = [](const AxisMap& map) {
+    return tiles_input(map.axis()) && map.period() == map.axis().stride;
+  };
+  return !strategy.is_forward() && geometry.inner > 1 && geometry.window_taps() <= 64 &&
+         strategy.lane == DType::float32 && std::ranges::all_of(strategy.maps, is_cut_by_windows);
+}
+
 bool can_group(const Strategy& strategy) {
   const Axis& axis = strategy.maps[width_axis].axis();
   // Its taps must be the first to make ranks, so every stage before it has to merge into it.
   const bool can_merge = !strategy.scans(depth_axis) && !strategy.scans(height_axis) &&
                          strategy.task.geometry.window_taps() <= 0xFF;
-  return can_shift(strategy) && axis.kernel == axis.stride && axis.kernel > 1 &&
-         axis.dilation == 1 && axis.pad_begin == 0 && axis.out * axis.stride <= axis.kept() &&
+  return can_shift(strategy) && tiles_input(axis) && axis.kernel > 1 &&
          strategy.lane != DType::float64 && (can_merge || !strategy.task.records_choices());
 }
 
@@ -148,7 +164,7 @@ void add_separable_stages(Strategy& strategy) {
 /// Each cell checks every window over it, which beats scattering while there are few.
 Stage stage_for_max_gradient(const Strategy& strategy) {
   const Geometry& geometry = strategy.task.geometry;
-  const AxisSet all = only(depth_axis) | only(height_axis) | only(width_axis);
+  const AxisSet all = spatial_axes();
   const bool is_regular = std::ranges::none_of(
       geometry.axes, [](const Axis& axis) { return axis.adaptive || axis.stride > most_phases; });
   const auto has_at_most = [&](std::int64_t taps) {
@@ -165,8 +181,7 @@ Stage stage_for_max_gradient(const Strategy& strategy) {
 
 bool can_divide(const Strategy& strategy, const Stage& stage) {
   const bool interleaves = !strategy.is_forward() && strategy.maps[width_axis].axis().stride > 1;
-  return stage.kind == Kind::fold || stage.kind == Kind::group ||
-         (stage.kind == Kind::shift && !interleaves);
+  return stage.is_direct() || (stage.kind == Kind::shift && !interleaves);
 }
 
 /// Dividing the sums at the end takes no pass of its own. Going back, that needs one divisor for
@@ -181,7 +196,8 @@ bool divides_last(const Strategy& strategy) {
   const std::int64_t divisor =
       geometry.divisor_override != 0 ? geometry.divisor_override : geometry.window_taps();
   const bool is_cheap = std::has_single_bit(static_cast<std::uint64_t>(divisor)) ||
-                        geometry.input_cells() <= 2 * geometry.output_cells();
+                        geometry.input_cells() <= 2 * geometry.output_cells() ||
+                        strategy.has(Kind::spread);
   return is_uniform && is_cheap && can_divide(strategy, strategy.stages.back());
 }
 
@@ -198,7 +214,9 @@ bool streams(const Strategy& strategy) {
 void choose_stages(Strategy& strategy) {
   const Task& task = strategy.task;
   std::vector<Stage>& stages = strategy.stages;
-  if (strategy.is(PoolType::max) && !strategy.is_forward()) {
+  if (can_spread(strategy)) {
+    stages.push_back({Kind::spread, spatial_axes()});
+  } else if (strategy.is(PoolType::max) && !strategy.is_forward()) {
     stages.push_back(stage_for_max_gradient(strategy));
   } else {
     add_separable_stages(strategy);
@@ -274,17 +292,15 @@ bool Strategy::scans(std::size_t axis) const {
 
 std::int64_t Strategy::traffic() const {
   const std::int64_t elements = task.geometry.input_size() + task.geometry.output_size();
-  const auto is_light = [](const Stage& stage) {
-    return stage.kind == Kind::fold || stage.kind == Kind::group;
-  };
+
   const bool is_one_sweep =
-      stages.size() == 1 && is_light(stages[0]) && task.geometry.window_taps() <= 8;
+      stages.size() == 1 && stages[0].is_direct() && task.geometry.window_taps() <= 8;
   return elements * static_cast<std::int64_t>(size_of(lane)) * (is_one_sweep ? 1 : 4) / 2;
 }
 
 std::string Strategy::name() const {
-  static constexpr std::array<std::string_view, 7> methods{"fold",      "scan",  "shift",  "group",
-                                                           "transpose", "splat", "scatter"};
+  static constexpr std::array<std::string_view, 8> methods{
+      "fold", "scan", "shift", "group", "transpose", "splat", "spread", "scatter"};
   std::string name;
   for (const Stage& stage : stages) {
     if (stage.axes.none()) continue;

@@ -32,6 +32,7 @@ struct Stage {
     transpose,  ///< fold or scan, with vectors across rows
     splat,      ///< the gradient of one window over the whole row
     // Along all axes:
+    spread,   ///< the gradient of windows that tile the input, with vectors across channels
     scatter,  ///< the gradient of max, output by output
     // Element by element:
     widen,
@@ -45,6 +46,11 @@ struct Stage {
   AxisSet axes{};
   /// Whether it also divides as `avg` does.
   bool divides = false;
+
+  /// Whether it goes from its input to its output with nothing stored in between.
+  bool is_direct() const {
+    return kind == Kind::fold || kind == Kind::group || kind == Kind::spread;
+  }
 };
 
 /// What a kernel is asked for.

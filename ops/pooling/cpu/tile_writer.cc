@@ -85,8 +85,7 @@ std::vector<Stage> TileWriter::stages_for_tile() const {
   std::vector<Stage> stages = strategy_.stages;
   const auto first =
       std::ranges::find_if(stages, [](const Stage& stage) { return stage.axes.any(); });
-  if (first == stages.end() || first->kind == Kind::fold || first->kind == Kind::group)
-    return stages;
+  if (first == stages.end() || first->is_direct()) return stages;
   const bool wants_scratch =
       first->kind == Kind::shift && (shift_needs_padding() || shift_uses_levels());
   const bool lacks_ranks = makes_ranks() && (wants_scratch || first->kind != Kind::shift);
@@ -132,6 +131,7 @@ void TileWriter::write_stage(const Stage& stage, const Block& given, const Block
       return is_forward ? shift_forward(in, out, divisor_view)
                         : shift_backward(stage.axes, in, out, divisor_view);
     case Kind::group: return group(stage.axes, in, out, divisor_view);
+    case Kind::spread: return spread(in, out, divisor_view);
     case Kind::stream: return move(Move::stream, in.extent, in.values, out.values);
     case Kind::transpose: return reduce_transposed(in, out);
     case Kind::splat: return splat(in, out);

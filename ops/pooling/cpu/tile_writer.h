@@ -57,12 +57,14 @@ class TileWriter {
   void move(Move kind, const Extent& extent, const View& from, const View& to,
             std::vector<Tap> taps = {});
   void copy(const Extent& extent, const View& from, const View& to);
+  Combiner combiner_for(const Block& in, const Block& out, const View& divisors) const;
   void fold(const Block& in, const Block& out, std::vector<Tap> taps, const View& divisors = {},
             std::int64_t group_size = 1);
   AxisRuns runs_along(const AxisSet& axes) const;
   void fold_runs(const AxisRuns& runs, const Block& in, const Block& out, const View& divisors,
                  std::int64_t group_size = 1);
   void group(const AxisSet& axes, const Block& in, const Block& out, const View& divisors);
+  void spread(const Block& in, const Block& out, const View& divisors);
   void scan(std::size_t axis, const Block& in, const Block& out);
   void transpose(const Extent& extent, const View& rows, const View& columns, bool to_columns);
   void reduce_transposed(const Block& in, const Block& out);

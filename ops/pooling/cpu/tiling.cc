@@ -38,7 +38,7 @@ std::int64_t footprint(const Strategy& strategy, const Extent& lengths) {
 /// an axis that the first stage folds straight from the tensor.
 std::int64_t shared_cells(const Strategy& strategy, std::size_t axis) {
   const Stage& first = strategy.stages.front();
-  if ((first.kind == Kind::fold || first.kind == Kind::group) && first.axes[axis]) return 0;
+  if (first.is_direct() && first.axes[axis]) return 0;
   const Axis& windows = strategy.maps[axis].axis();
   if (windows.adaptive) return 0;
   return std::min(windows.extent() - windows.stride, windows.in + windows.out);

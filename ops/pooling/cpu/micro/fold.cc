@@ -121,6 +121,7 @@ Microkernel fold_for(const Instruction& instruction) {
         case 1: return pack_for<Fold<Reducer, 1>, Lane, 2, 4>(instruction.length);
         case 2: return pack_for<Fold<Reducer, 2>, Lane, 2, 4>(instruction.length);
         case 3: return pack_for<Fold<Reducer, 3>, Lane, 2, 4>(instruction.length);
+        case 4: return pack_for<Fold<Reducer, 4>, Lane, 2, 4>(instruction.length);
         default: break;
       }
     }

@@ -79,6 +79,34 @@ struct SpreadGroups : TapList<0> {
   }
 };
 
+/// Writes each input to all the cells of its window, which are at the taps' offsets in the output.
+template <template <class> class Reducer>
+class SpreadWindows {
+ public:
+  explicit SpreadWindows(const Instruction& instruction) : cells_(instruction.taps) {}
+
+  template <class P>
+  HWY_INLINE void operator()(const Pointers& row, P pack) const {
+    using R = Reducer<typename P::D>;
+    constexpr bool is_choice = std::is_same_v<R, ChosenSum<typename P::D>>;
+    typename R::Item items[P::count];
+    const auto load = [&](std::int32_t rank) HWY_ATTR {
+      unrolled<P::count>([&](int v) HWY_ATTR {
+        items[v] = R::finish(row, pack[v], R::load(row, pack[v], {0, 0, rank}));
+      });
+    };
+    if constexpr (!is_choice) load(0);
+    for (const Tap& cell : cells_) {
+      if constexpr (is_choice) load(cell.integer_rank);
+      const std::int64_t offset = cell.offset;
+      unrolled<P::count>([&](int v) HWY_ATTR { R::store(row, offset + pack[v], items[v]); });
+    }
+  }
+
+ private:
+  std::span<const Tap> cells_;
+};
+
 template <template <template <class> class, int> class Routine, template <class> class Reducer,
           class Lane = float>
 Microkernel groups_for(std::int64_t size, std::int64_t length) {
@@ -109,6 +137,15 @@ Microkernel pick_fold_groups(Combiner combiner, DType lane, std::int64_t size,
   }
 }
 
+Microkernel pick_spread_windows(Combiner combiner, std::int64_t length) {
+  switch (combiner) {
+    case Combiner::chosen_sum: return pack_for<SpreadWindows<ChosenSum>, float, 4>(length);
+    case Combiner::mean: return pack_for<SpreadWindows<MeanOverOne>, float, 4>(length);
+    case Combiner::scaled_sum: return pack_for<SpreadWindows<ScaledSum>, float, 4>(length);
+    default: return pack_for<SpreadWindows<Sum>, float, 4>(length);
+  }
+}
+
 Microkernel pick_spread_groups(Combiner combiner, std::int64_t size, std::int64_t length) {
   if (combiner == Combiner::chosen_sum) return groups_for<SpreadGroups, ChosenSum>(size, length);
   return sum_groups_for<SpreadGroups>(combiner, size, length);
@@ -123,6 +160,11 @@ namespace tarn::pooling::cpu {
 
 HWY_EXPORT(pick_fold_groups);
 HWY_EXPORT(pick_spread_groups);
+HWY_EXPORT(pick_spread_windows);
+
+Microkernel spread_windows_kernel(Combiner combiner, const Instruction& instruction) {
+  return HWY_DYNAMIC_DISPATCH(pick_spread_windows)(combiner, instruction.length);
+}
 
 Microkernel fold_groups_kernel(Combiner combiner, DType lane, std::int64_t size,
                                const Instruction& instruction) {

@@ -97,6 +97,9 @@ Microkernel fold_groups_kernel(Combiner combiner, DType lane, std::int64_t size,
 Microkernel spread_groups_kernel(Combiner combiner, std::int64_t size,
                                  const Instruction& instruction);
 
+/// The gradient, in float32, of windows that do not overlap. The taps are offsets in the output.
+Microkernel spread_windows_kernel(Combiner combiner, const Instruction& instruction);
+
 enum class Move : std::uint8_t {
   stream,        ///< copies past the caches
   fill,          ///< with `scalar`
