@@ -6,9 +6,9 @@
 #include <cuda_runtime.h>
 
 #include <cstdint>
-#include <limits>
 #include <type_traits>
 
+#include "core/cast_value.h"
 #include "tarn/core/dtype.h"
 
 namespace tarn::gpu {
@@ -56,19 +56,10 @@ __device__ T narrow(Compute<T> value) {
 #endif
 }
 
-/// Any element type to any other, as a C++ cast would. Where that is undefined, from floating point
-/// to an integer that cannot hold the value, it saturates, and NaN gives 0.
+/// Any element type to any other, by the rules of `cast_value`.
 template <class To, class From>
 __device__ To convert(From element) {
-  const Compute<From> value = widen(element);
-  if constexpr (std::is_floating_point_v<Compute<From>> && std::is_integral_v<To> &&
-                !std::is_same_v<To, bool>) {
-    using Limits = std::numeric_limits<To>;
-    if (value != value) return 0;
-    if (value <= static_cast<Compute<From>>(Limits::min())) return Limits::min();
-    if (value >= static_cast<Compute<From>>(Limits::max())) return Limits::max();
-  }
-  return narrow<To>(static_cast<Compute<To>>(value));
+  return narrow<To>(cast_value<Compute<To>>(widen(element)));
 }
 
 }  // namespace tarn::gpu

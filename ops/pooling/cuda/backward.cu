@@ -8,7 +8,7 @@ namespace tarn::pooling::gpu {
 Variant backward_variant(const Geometry& geometry) {
   return for_floating(geometry.dtype, [&]<class T>(T) {
     if (geometry.type == PoolType::max) return variant_of<MaxGradient, T>();
-    if (geometry.type == PoolType::lp) return variant_of<LpGradient, T, lp_lanes>();
+    if (geometry.type == PoolType::lp) return general_variant<LpGradient, T, lp_lanes>();
     return variant_of<AverageGradient, T>();
   });
 }

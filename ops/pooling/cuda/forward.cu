@@ -11,7 +11,7 @@ Variant forward_variant(const Geometry& geometry, bool records_choices) {
       return records_choices ? variant_of<MaxWithChoice, T>() : variant_of<Max, T>();
     }
     if constexpr (!std::is_integral_v<T>) {
-      if (geometry.type == PoolType::lp) return variant_of<Lp, T, lp_lanes>();
+      if (geometry.type == PoolType::lp) return general_variant<Lp, T, lp_lanes>();
     }
     return variant_of<Average, T>();
   };

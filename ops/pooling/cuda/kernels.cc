@@ -1,12 +1,15 @@
 // FCompute<Gpu> of "Pooling", "PoolingBackward" and "MaxPoolingBackward".
 
 #include <algorithm>
+#include <optional>
+#include <string>
 
 #include "core/cuda/launch.h"
 #include "core/fail.h"
 #include "ops/cuda/families.h"
 #include "ops/pooling/cuda/passes.h"
 #include "ops/pooling/plan.h"
+#include "ops/reduce/cuda/kernels.h"
 #include "tarn/graph/kernel.h"
 
 namespace tarn::pooling::gpu {
@@ -35,13 +38,22 @@ std::size_t choices_size(const Geometry& geometry) {
 /// One direction of one pooling, on the kernel that suits it.
 class Pass {
  public:
-  Pass(const Geometry& geometry, const Variant& variant, Device device)
-      : geometry_(geometry),
-        variant_(variant),
-        tiling_(plan_tiles(geometry, variant.footprint, tarn::gpu::multiprocessor_count(device))),
-        fixed_divisor_(fixed_divisor(geometry)) {}
+  Pass(const Geometry& geometry, const Variant& variant, Request request, Device device)
+      : geometry_(geometry), variant_(variant), fixed_divisor_(fixed_divisor(geometry)) {
+    if (variant.launch_strips != nullptr && request != Request::add) {
+      const Direction direction = variant.footprint.direction;
+      aligned_strips_ = plan_strips(geometry, direction, /*is_aligned=*/true);
+      strips_ = plan_strips(geometry, direction, /*is_aligned=*/false);
+    }
+    if (aligned_strips_ && strips_) return;
+    tiling_ = plan_tiles(geometry, variant.footprint, tarn::gpu::multiprocessor_count(device));
+  }
 
+  /// Of the kernel for aligned tensors.
   std::string name() const {
+    if (aligned_strips_) {
+      return fmt::format("strips of {}", strip_shapes[aligned_strips_->shape_index].targets);
+    }
     if (!tiling_) return "direct";
     const auto& box = tiling_->target.box;
     return fmt::format("tiles of {}x{}x{}x{}x{}", box[0].divisor(), box[1].divisor(),
@@ -52,8 +64,13 @@ class Pass {
     operands.fixed_divisor = fixed_divisor_;
     operands.p = geometry_.p;
     operands.lp_signed = geometry_.lp_signed;
-    tiling_ ? variant_.launch_tiled(*tiling_, operands, stream)
-            : variant_.launch_direct(geometry_, operands, stream);
+    if (const auto& strips = operands.are_aligned() ? aligned_strips_ : strips_) {
+      variant_.launch_strips(*strips, operands, stream);
+    } else if (tiling_) {
+      variant_.launch_tiled(*tiling_, operands, stream);
+    } else {
+      variant_.launch_direct(geometry_, operands, stream);
+    }
     if (!geometry_.has_tail() || operands.target == nullptr) return;
     const bool is_forward = variant_.footprint.direction == Direction::forward;
     launch_clear_tails(geometry_, is_forward ? geometry_.output_cells() : geometry_.input_cells(),
@@ -63,6 +80,8 @@ class Pass {
  private:
   Geometry geometry_;
   Variant variant_;
+  std::optional<StripPlan> aligned_strips_;
+  std::optional<StripPlan> strips_;
   std::optional<Tiling> tiling_;
   double fixed_divisor_;
 };
@@ -73,12 +92,36 @@ bool is_written(const KernelSpec& spec, Output output) {
   return spec.requests[output] == Request::write;
 }
 
+/// Global pooling of large planes runs on the reduce engine, which can split a plane among blocks.
+std::optional<reduce::Plan> as_reduction(const Geometry& geometry, Request request) {
+  constexpr std::int64_t fewest_cells = 256;
+  const bool is_global = std::ranges::all_of(geometry.axes, [](const Axis& axis) {
+    return axis.out == 1 && axis.kernel == axis.in && axis.window(0).taps() == axis.in;
+  });
+  const bool is_norm = geometry.p == 2 || geometry.p == 1;
+  if (!is_global || geometry.input_cells() < fewest_cells || geometry.has_tail() ||
+      !is_floating(geometry.dtype) || (geometry.type == PoolType::lp && !is_norm)) {
+    return std::nullopt;
+  }
+  const Reduction reduction = geometry.type == PoolType::max  ? Reduction::max
+                              : geometry.type != PoolType::lp ? Reduction::mean
+                              : geometry.p == 1               ? Reduction::l1
+                                                              : Reduction::l2;
+  reduce::Plan plan = reduce::plan_middle_axis(reduction, geometry.outer, geometry.input_cells(),
+                                               geometry.inner, geometry.dtype, request);
+  plan.divisor = static_cast<std::int64_t>(fixed_divisor(geometry));
+  return plan;
+}
+
 Kernel prepare_forward(const KernelSpec& spec) {
   const Geometry geometry = make_geometry(spec.options<PoolOptions>(), spec.inputs[0]);
   const Request values = spec.requests[values_output];
   const bool indices = is_written(spec, indices_output);
   const bool workspace = is_written(spec, workspace_output);
-  const Pass pass(geometry, forward_variant(geometry, indices || workspace), spec.device);
+  if (!indices && !workspace) {
+    if (const auto plan = as_reduction(geometry, values)) return reduce::gpu::prepare(*plan);
+  }
+  const Pass pass(geometry, forward_variant(geometry, indices || workspace), values, spec.device);
   const auto run = [=](const KernelCall& call) {
     const Choices choices = choices_at(geometry, workspace ? call.outputs[workspace_output]
                                                  : indices ? call.scratch
@@ -97,11 +140,12 @@ Kernel prepare_forward(const KernelSpec& spec) {
 Kernel prepare_gradient(const KernelSpec& spec, bool has_workspace) {
   const Geometry geometry = make_geometry(spec.options<PoolOptions>(), spec.inputs[x_input]);
   const bool add = spec.requests[0] == Request::add;
-  const Pass pass(geometry, backward_variant(geometry), spec.device);
+  const Pass pass(geometry, backward_variant(geometry), spec.requests[0], spec.device);
   // Without a workspace, `max` makes its choices again.
   std::optional<Pass> chooser;
   if (geometry.type == PoolType::max && !has_workspace) {
-    chooser.emplace(geometry, forward_variant(geometry, /*records_choices=*/true), spec.device);
+    chooser.emplace(geometry, forward_variant(geometry, /*records_choices=*/true), Request::write,
+                    spec.device);
   }
   const auto run = [=](const KernelCall& call) {
     Operands operands{.source = call.inputs[dy_input], .target = call.outputs[0], .add = add};

@@ -6,8 +6,10 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "core/cast_value.h"
 #include "core/cuda/element.h"
 #include "core/cuda/pack.h"
+#include "ops/pooling/cuda/spans.h"
 
 namespace tarn::pooling::gpu {
 
@@ -65,6 +67,48 @@ __device__ __forceinline__ To recast(const From& from) {
   return to;
 }
 
+/// A place in [group, depth, height, width, column].
+struct Point {
+  int along[tile_rank];
+};
+
+/// The place of an item in a row-major box.
+template <class Extent>
+__device__ __forceinline__ Point point_in(const Extent (&box)[tile_rank], int item) {
+  Point point;
+#pragma unroll
+  for (int axis = tile_rank - 1; axis > 0; --axis) {
+    const auto [rest, along] = box[axis].divide(item);
+    point.along[axis] = along;
+    item = rest;
+  }
+  point.along[0] = item;
+  return point;
+}
+
+/// Lanes that lie `stride` elements apart, and all exist.
+template <int Lanes>
+struct Spread {
+  unsigned offset;
+  unsigned stride;
+
+  template <class T>
+  __device__ __forceinline__ Pack<T, Lanes> load(const T* tensor) const {
+    return make_pack<Lanes>([&](int lane) { return *address(tensor, lane); });
+  }
+
+  template <class T>
+  __device__ __forceinline__ void store(T* tensor, const Pack<T, Lanes>& pack) const {
+#pragma unroll
+    for (int lane = 0; lane < Lanes; ++lane) *address(tensor, lane) = pack[lane];
+  }
+
+  template <class T>
+  __device__ __forceinline__ T* address(T* tensor, int lane) const {
+    return tensor + offset + std::size_t{stride} * lane;
+  }
+};
+
 /// Where the lanes of one pack lie in any tensor of some shape.
 template <class Index, int Lanes>
 struct Place {
@@ -90,6 +134,10 @@ struct Place {
   template <class T>
   __device__ __forceinline__ void store(T* tensor, const Pack<T, Lanes>& pack) const {
     if (is_packed) return store_pack(tensor + offset, pack);
+    if ((Lanes - 1) * lane_step < room) {
+      return Spread<Lanes>{static_cast<unsigned>(offset), static_cast<unsigned>(lane_stride)}.store(
+          tensor, pack);
+    }
 #pragma unroll
     for (int lane = 0; lane < Lanes; ++lane) {
       if (lane * lane_step < room) tensor[offset + lane * lane_stride] = pack[lane];

@@ -27,7 +27,7 @@ __device__ __forceinline__ T below_all() {
 /// Whether a later value takes over: the first maximum stays, and so does the first NaN.
 template <class Value>
 __device__ __forceinline__ bool beats(Value later, Value best) {
-  return !(later <= best) & (best == best);
+  return !(later <= best) & !holds_nan(best);
 }
 
 /// Lane by lane, and NaN if either is.
@@ -36,17 +36,17 @@ __device__ __forceinline__ Pack<T, Lanes> maximum(const Pack<T, Lanes>& a,
                                                   const Pack<T, Lanes>& b) {
 #ifdef __CUDA_ARCH__
   // One instruction for each 32 bits.
-  if constexpr (sizeof a == pack_bytes && !std::is_same_v<T, double>) {
-    auto x = bits_as<Pack<unsigned>>(a);
-    const auto y = bits_as<Pack<unsigned>>(b);
+  if constexpr (Lanes > 1 && (is_half<T> || std::is_same_v<T, float>)) {
+    constexpr int words = sizeof a / sizeof(unsigned);
+    auto x = bits_as<Pack<unsigned, words>>(a);
+    const auto y = bits_as<Pack<unsigned, words>>(b);
 #pragma unroll
-    for (int i = 0; i < lanes_of<unsigned>; ++i) {
+    for (int i = 0; i < words; ++i) {
       if constexpr (std::is_same_v<T, float16>) {
         asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(x[i]) : "r"(y[i]));
       } else if constexpr (std::is_same_v<T, bfloat16>) {
         asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(x[i]) : "r"(y[i]));
       } else {
-        static_assert(std::is_same_v<T, float>);
         asm("max.NaN.f32 %0, %0, %1;" : "+r"(x[i]) : "r"(y[i]));
       }
     }
@@ -121,7 +121,7 @@ struct MaxWithChoice : Rule<Form> {
   __device__ __forceinline__ void store(const Where& place, const State& state, const Taps&) const {
     if (this->target != nullptr) this->emit(place, state.values);
 #pragma unroll 1
-    for (int byte = 0; byte < choices.bytes; ++byte) {
+    for (int byte = 0; byte < (Form::has_short_choices ? 1 : choices.bytes); ++byte) {
       place.store(choices.plane(byte), make_pack<lanes>([&](int lane) {
                     return static_cast<std::uint8_t>(state.tags[lane] >> (8 * byte));
                   }));
@@ -144,6 +144,7 @@ struct MaxGradient : Rule<Form> {
   using Staged = Tagged<T, StoredChoice, lanes>;
   using Stored = Tagged<typename Form::Real, StoredChoice, lanes>;
   static constexpr Direction direction = Direction::backward;
+  static constexpr bool is_separable = false;
   static constexpr int loads_in_flight = 2;
   static constexpr bool uses_digits = true;
 
@@ -160,7 +161,7 @@ struct MaxGradient : Rule<Form> {
                                           const Taps&) const {
     auto staged = recast<Staged>(loaded);
 #pragma unroll 1
-    for (int byte = 1; byte < choices.bytes; ++byte) {
+    for (int byte = 1; byte < (Form::has_short_choices ? 1 : choices.bytes); ++byte) {
       const auto more = place.load(choices.plane(byte));
       staged.tags = make_pack<lanes>([&](int lane) {
         return static_cast<StoredChoice>(staged.tags[lane] | Choice{more[lane]} << (8 * byte));
@@ -184,6 +185,15 @@ struct MaxGradient : Rule<Form> {
   __device__ __forceinline__ void merge(State& state, const State& next) const {
     state = {make_pack<lanes>([&](int i) { return state.values[i] + next.values[i]; }),
              make_pack<lanes>([&](int i) { return min_of(state.tags[i], next.tags[i]); })};
+  }
+
+  /// For kernels that take a source straight to its target, whose whole choice this is.
+  __device__ __forceinline__ void merge_if_chosen(State& state, const State& source, Choice choice,
+                                                  bool exists) const {
+#pragma unroll
+    for (int lane = 0; lane < lanes; ++lane) {
+      if (exists & (source.tags[lane] == choice)) state.values[lane] += source.values[lane];
+    }
   }
 
   template <class Where, class Taps>

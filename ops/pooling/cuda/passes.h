@@ -3,8 +3,9 @@
 // The line between the host code that prepares pooling and the files that nvcc compiles.
 
 #include <cstdint>
-#include <optional>
 
+#include "core/cuda/pack.h"
+#include "ops/pooling/cuda/strips.h"
 #include "ops/pooling/cuda/tiling.h"
 #include "ops/pooling/geometry.h"
 #include "tarn/core/device.h"
@@ -35,11 +36,19 @@ struct Operands {
   double fixed_divisor = 0;
   double p = 2;
   bool lp_signed = false;
+
+  bool are_aligned() const {
+    using tarn::gpu::is_aligned;
+    return is_aligned(source) && is_aligned(target) && is_aligned(choices.data) && is_aligned(x) &&
+           is_aligned(y);
+  }
 };
 
-/// The two kernels of one rule and element type.
+/// The kernels of one rule and element type.
 struct Variant {
   Footprint footprint;
+  /// Null unless the rule and the type are among those that networks spend their time in.
+  void (*launch_strips)(const StripPlan&, const Operands&, Stream);
   void (*launch_tiled)(const Tiling&, const Operands&, Stream);
   void (*launch_direct)(const Geometry&, const Operands&, Stream);
 };

@@ -1,7 +1,7 @@
 #pragma once
 
-// A rule is what a kind of pooling computes, in one direction. The kernels in tile_kernel.h and
-// direct_kernel.h take any rule, and use it like this:
+// A rule is what a kind of pooling computes, in one direction. The kernels in strip_kernel.h,
+// tile_kernel.h and direct_kernel.h take any rule, and use it like this:
 //
 //   staged = rule.stage(rule.load(place), place, taps)   for each source
 //   rule.merge(state, rule.through(source, digit))       for each source of a target, in order
@@ -26,6 +26,15 @@ struct Tiled {
   using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
   using Choice = std::uint32_t;
   using StoredChoice = std::conditional_t<lanes == 8, std::uint16_t, Choice>;
+  static constexpr bool has_short_choices = false;
+  static constexpr bool can_add = true;
+};
+
+/// How a rule is compiled for the strip kernel.
+template <class T>
+struct InStrips : Tiled<T, strip_lanes> {
+  static constexpr bool has_short_choices = true;
+  static constexpr bool can_add = false;
 };
 
 /// How a rule is compiled for the direct kernel, whose windows may have any size.
@@ -36,6 +45,8 @@ struct Direct {
   using Real = double;
   using Choice = std::uint64_t;
   using StoredChoice = Choice;
+  static constexpr bool has_short_choices = false;
+  static constexpr bool can_add = true;
 };
 
 /// What all rules have in common, and the defaults that some replace.
@@ -49,6 +60,8 @@ struct Rule : Form {
   /// Whether `merge` may take its sources in any order and `through` does nothing, which lets
   /// neighbouring targets share the part that their windows have in common.
   static constexpr bool shares_taps = false;
+  /// Whether the sources of a target may be folded along the width first.
+  static constexpr bool is_separable = true;
   static constexpr bool uses_digits = false;
   static constexpr int loads_in_flight = 4;
 
@@ -78,14 +91,15 @@ struct Rule : Form {
   template <class Where, class Value>
   __device__ __forceinline__ void emit(const Where& place, const Pack<Value, lanes>& values) const {
     using Wide = std::conditional_t<std::is_same_v<Value, double>, double, float>;
+    const bool adds = Form::can_add && add;
     if constexpr (std::is_same_v<Value, T>) {
-      if (!add) return place.store(target, values);
+      if (!adds) return place.store(target, values);
     }
     auto results = recast<Pack<Wide, lanes>>(values);
     if constexpr (std::is_integral_v<T>) {
       results = make_pack<lanes>([&](int lane) { return rint(results[lane]); });
     }
-    if (add) {
+    if (adds) {
       const auto old = recast<Pack<Wide, lanes>>(place.load(target));
       results = make_pack<lanes>([&](int lane) { return old[lane] + results[lane]; });
     }

@@ -3,7 +3,9 @@
 // Both directions of pooling gather: a target cell combines a span of source cells on each axis.
 // Forward, the targets are outputs. Backward they are inputs, so no two threads write one cell.
 
+#include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <numeric>
 
 #include "ops/pooling/geometry.h"
@@ -11,6 +13,26 @@
 namespace tarn::pooling::gpu {
 
 enum class Direction : std::uint8_t { forward, backward };
+
+/// Kernels see a tensor as [group, depth, height, width, column] of packs.
+inline constexpr int tile_rank = 5;
+inline constexpr int group_axis = 0;
+inline constexpr int first_spatial = 1;
+inline constexpr int column_axis = 4;
+
+/// Whether every offset and coordinate fits in an int, with room for the sums of a few.
+inline bool fits_32_bits(const Geometry& geometry) {
+  constexpr std::int64_t longest_axis = std::int64_t{1} << 28;
+  const auto is_short = [](const Axis& axis) {
+    const std::int64_t longest = std::max({axis.in, axis.out, axis.extent(), axis.stride,
+                                           axis.pad_begin, axis.pad_end, -axis.pad_end});
+    return axis.in > 0 && longest < longest_axis &&
+           axis.out * (axis.adaptive ? axis.in : axis.stride) < longest_axis;
+  };
+  return std::all_of(geometry.axes, geometry.axes + 3, is_short) &&
+         std::max({geometry.input_size(), geometry.output_size(), geometry.window_taps()}) <=
+             std::numeric_limits<int>::max();
+}
 
 /// The sources `first`, `first + step` and so on, where the step is the axis's `source_step`.
 template <class Index>

@@ -38,9 +38,10 @@ struct SumRule : Rule<Form> {
     }
     return make_pack<lanes>([&](int lane) {
       const Real rough = sums[lane] * reciprocal;
-      const Real exact = fma(fma(-rough, divisor, sums[lane]), reciprocal, rough);
-      // The correction of an infinity is NaN.
-      return exact == exact ? exact : rough;
+      // fmax drops the NaN that an infinite sum leaves as its remainder.
+      const Real remainder =
+          fmax(fma(-rough, divisor, sums[lane]), std::numeric_limits<Real>::lowest());
+      return fma(remainder, reciprocal, rough);
     });
   }
 
@@ -60,6 +61,7 @@ struct Average : SumRule<Form> {
   }
 };
 
+/// A divisor that all windows have is applied once, to the sum.
 template <class Form>
 struct AverageGradient : SumRule<Form> {
   using SumRule<Form>::SumRule;
@@ -69,12 +71,13 @@ struct AverageGradient : SumRule<Form> {
 
   template <class Loaded, class Where, class Taps>
   __device__ __forceinline__ Staged stage(const Loaded& dy, const Where&, const Taps& taps) const {
-    return this->divided(recast<Staged>(dy), taps);
+    return this->counts_taps() ? this->divided(recast<Staged>(dy), taps) : recast<Staged>(dy);
   }
 
   template <class Where, class Taps>
-  __device__ __forceinline__ void store(const Where& place, const Staged& sums, const Taps&) const {
-    this->emit(place, sums);
+  __device__ __forceinline__ void store(const Where& place, const Staged& sums,
+                                        const Taps& taps) const {
+    this->emit(place, this->counts_taps() ? sums : this->divided(sums, taps));
   }
 };
 

@@ -35,24 +35,6 @@ struct SharedArray {
   }
 };
 
-struct Point {
-  int along[tile_rank];
-};
-
-/// The place of an item in a row-major box.
-template <class Extent>
-__device__ __forceinline__ Point point_in(const Extent (&box)[tile_rank], int item) {
-  Point point;
-#pragma unroll
-  for (int axis = tile_rank - 1; axis > 0; --axis) {
-    const auto [rest, along] = box[axis].divide(item);
-    point.along[axis] = along;
-    item = rest;
-  }
-  point.along[0] = item;
-  return point;
-}
-
 __device__ __forceinline__ unsigned offset_of(const Side& side, const Point& point) {
   unsigned offset = 0;
 #pragma unroll
@@ -84,20 +66,19 @@ class Tile {
 
     using Staged = typename R::Staged;
     using Stored = typename R::Stored;
+    // Spelled out, because a kernel reads its parameters faster from places that are constants.
     std::byte* from = memory_;
-    std::byte* to = memory_ + tiling_.second_buffer;
-    const int last = tiling_.sweep_count - 1;
-    constexpr bool first_is_special = !std::is_same_v<Staged, Stored>;
-    if (first_is_special && last == 0) return finish<Staged>(tiling_.sweeps[0], from);
-#pragma unroll 1
-    for (int i = 0; i < last; ++i) {
-      first_is_special&& i == 0 ? carry<Staged>(tiling_.sweeps[0], from, to)
-                                : carry<Stored>(tiling_.sweeps[i], from, to);
-      __syncthreads();
-      from = to;
-      to = memory_;
+    if (tiling_.sweep_count > 1) {
+      from += tiling_.second_buffer;
+      carry<Staged>(tiling_.early_sweeps[0], memory_, from);
+    } else if (!std::is_same_v<Staged, Stored>) {
+      return finish<Staged>(from);
     }
-    finish<Stored>(tiling_.sweeps[last], from);
+    if (tiling_.sweep_count > 2) {
+      carry<Stored>(tiling_.early_sweeps[1], from, memory_);
+      from = memory_;
+    }
+    finish<Stored>(from);
   }
 
  private:
@@ -131,14 +112,14 @@ class Tile {
     // The last warps have the least to stage.
     const int first = static_cast<int>(blockDim.x - 1 - threadIdx.x);
 #pragma unroll 1
-    for (int entry = first; entry < tiling_.span_count; entry += blockDim.x) {
+    for (int entry = first; entry < tiling_.span_entries; entry += blockDim.x) {
       const int spatial = (entry >= axes[1].first_span) + (entry >= axes[2].first_span);
       spans()[entry] = span_at(spatial, entry - axes[spatial].first_span);
     }
     if (!rule_.counts_taps()) return;
     const Point& first_output = is_forward ? first_target_ : first_source_;
 #pragma unroll 1
-    for (int entry = first; entry < tiling_.tap_count_count; entry += blockDim.x) {
+    for (int entry = first; entry < tiling_.count_entries; entry += blockDim.x) {
       const int spatial = (entry >= axes[1].first_count) + (entry >= axes[2].first_count);
       const int output = spatial_part(first_output, spatial) + entry - axes[spatial].first_count;
       const Window<int> window = axes[spatial].axis.window(output);
@@ -176,7 +157,7 @@ class Tile {
   __device__ __forceinline__ void stage() const {
     constexpr int batch = R::loads_in_flight;
     const Side& side = tiling_.source;
-    const SharedArray<typename R::Staged> staged{memory_, tiling_.sweeps[0].source_items};
+    const SharedArray<typename R::Staged> staged{memory_, tiling_.staged_items};
     const unsigned base = offset_of(side, first_source_);
     const int lane = threadIdx.x % warp_size;
 #pragma unroll 1
@@ -208,14 +189,15 @@ class Tile {
     run_sweep<From>(sweep, from, [&](int item, const State& state) {
       results.set(item, recast<typename R::Stored>(state));
     });
+    __syncthreads();
   }
 
   /// The last sweep, whose results go to the target tensor.
   template <class From>
-  __device__ __forceinline__ void finish(const Sweep& sweep, std::byte* from) const {
+  __device__ __forceinline__ void finish(std::byte* from) const {
     const Side& side = tiling_.target;
     const unsigned base = offset_of(side, first_target_);
-    run_sweep<From>(sweep, from, [&](int item, const State& state) {
+    run_sweep<From>(tiling_.last_sweep, from, [&](int item, const State& state) {
       const Point point = point_in(side.box, item);
       bool is_inside = true;
 #pragma unroll
@@ -306,7 +288,7 @@ class Tile {
 };
 
 template <class R>
-__global__ void __launch_bounds__(most_tile_threads, 1)
+__global__ void __launch_bounds__(tile_block_size, 2)
     pool_tiles(const __grid_constant__ Tiling tiling, const __grid_constant__ R rule,
                bool is_packed) {
   Tile<R>(tiling, rule, is_packed).run();
@@ -314,9 +296,7 @@ __global__ void __launch_bounds__(most_tile_threads, 1)
 
 template <class R>
 void launch_tiled(const Tiling& tiling, const Operands& operands, Stream stream) {
-  const bool is_packed = tiling.lanes_adjoin && is_aligned(operands.source) &&
-                         is_aligned(operands.target) && is_aligned(operands.choices.data) &&
-                         is_aligned(operands.x) && is_aligned(operands.y);
+  const bool is_packed = tiling.lanes_adjoin && operands.are_aligned();
   launch(pool_tiles<R>, {tiling.blocks, tiling.block_size, tiling.shared_bytes}, stream, tiling,
          R(operands), is_packed);
 }

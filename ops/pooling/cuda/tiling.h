@@ -16,11 +16,7 @@
 
 namespace tarn::pooling::gpu {
 
-inline constexpr int tile_rank = 5;
-inline constexpr int group_axis = 0;
-inline constexpr int first_spatial = 1;
-inline constexpr int column_axis = 4;
-inline constexpr int most_tile_threads = 512;
+inline constexpr int tile_block_size = 256;
 
 /// What a rule needs of a tile.
 struct Footprint {
@@ -118,14 +114,16 @@ struct Tiling {
   int lane_step;
   int lane_limit;
 
-  Sweep sweeps[3];
+  Sweep early_sweeps[2];
+  Sweep last_sweep;
   int sweep_count;
-  int span_count;
-  int tap_count_count;
+  int span_entries;
+  int count_entries;
 
   tarn::gpu::Divider<int> tiles[tile_rank];
   unsigned blocks;
   unsigned block_size;
+  int staged_items;
   /// Shared memory has the sources first, and then these, at offsets in bytes.
   unsigned second_buffer;
   unsigned spans;
