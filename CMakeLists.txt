@@ -49,6 +49,9 @@ endif()
 
 if(TARN_PROGRAMS)
   add_subdirectory(bench/cpu)
+  if(TARGET tarn_cuda)
+    add_subdirectory(bench/gpu)
+  endif()
 endif()
 
 if(TARN_TESTS)

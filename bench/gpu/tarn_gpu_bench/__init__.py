@@ -1,0 +1,1 @@
+"""Times Tarn on a GPU beside a plain copy, cuDNN and PyTorch."""
