@@ -188,11 +188,11 @@ struct MaxGradient : Rule<Form> {
   }
 
   /// For kernels that take a source straight to its target, whose whole choice this is.
-  __device__ __forceinline__ void merge_if_chosen(State& state, const State& source, Choice choice,
+  __device__ __forceinline__ void merge_if_chosen(State& state, const State& next, Choice choice,
                                                   bool exists) const {
 #pragma unroll
     for (int lane = 0; lane < lanes; ++lane) {
-      if (exists & (source.tags[lane] == choice)) state.values[lane] += source.values[lane];
+      if (exists & (next.tags[lane] == choice)) state.values[lane] += next.values[lane];
     }
   }
 

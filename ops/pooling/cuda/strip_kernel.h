@@ -3,7 +3,8 @@
 // The kernel for small windows. It uses no shared memory: the cache serves the taps that threads
 // have in common, and a thread loads all rows of its strip before it waits for the first.
 
-#include <utility>
+#include <cstddef>
+#include <iterator>
 
 #include "core/cuda/launch.h"
 #include "ops/pooling/cuda/rule.h"
