@@ -34,8 +34,6 @@ target_compile_features(tarn_compute PUBLIC cxx_std_20)
 target_include_directories(tarn_compute PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(tarn_compute PRIVATE
   tarn_internal tarn_simd OpenMP::OpenMP_CXX Eigen3::Eigen ${CMAKE_DL_LIBS})
-# The CUDA library is loaded from beside this one.
-set_target_properties(tarn_compute PROPERTIES BUILD_RPATH "$ORIGIN")
 
 include(cmake/cuda.cmake)
 

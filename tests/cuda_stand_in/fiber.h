@@ -57,8 +57,9 @@ class Fiber {
   std::unique_ptr<ucontext_t> start_;
   void* resume_point_[5] = {};
   bool is_suspended_ = false;
-  const void* bottom_ = nullptr;
-  std::size_t size_ = 0;
+  // For AddressSanitizer.
+  [[maybe_unused]] const void* bottom_ = nullptr;
+  [[maybe_unused]] std::size_t size_ = 0;
   [[maybe_unused]] void* fake_stack_ = nullptr;
 };
 
