@@ -72,7 +72,11 @@ void TileSpace::choose_sweeps() {
   int idle_axis = -1;
   for (int i = 0; i < 3; ++i) {
     const int spatial = is_forward() ? 2 - i : i;
-    (changes_nothing(geometry.axes[spatial]) ? idle_axis : swept[sweep_count++]) = spatial;
+    if (changes_nothing(geometry.axes[spatial])) {
+      idle_axis = spatial;
+    } else {
+      swept[sweep_count++] = spatial;
+    }
   }
   // Strips along the innermost axis would scatter a warp's stores, so a plain copy follows them.
   const bool needs_copy = sweep_count == 0 || (swept[sweep_count - 1] == 2 && strip_length(2) > 1 &&

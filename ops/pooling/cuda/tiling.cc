@@ -77,19 +77,19 @@ void describe_sweeps(const TileSpace& space, const Box& targets, Tiling& tiling)
     const bool is_last = i + 1 == space.sweep_count;
     const int strip = is_last && width == 1 ? 1 : space.strip_length(space.swept[i]);
     const int strips = ceil_div(count, strip);
-    (is_last ? tiling.last_sweep : tiling.early_sweeps[i]) = {
-        .line_sources = sources * width,
-        .targets = count,
-        .width = ShortDivider(width),
-        .strip = strip,
-        .strips = ShortDivider(strips),
-        .threads = lines * strips * width,
-        .source_items = items,
-        .target_items = lines * count * width,
-        .step = std::min(along.step, sources) * width,
-        .first_span = along.first_span,
-        .digit_weight = along.digit_weight,
-        .digit_period = along.digit_weight * along.axis.kernel};
+    Sweep& sweep = is_last ? tiling.last_sweep : tiling.early_sweeps[i];
+    sweep = {.line_sources = sources * width,
+             .targets = count,
+             .width = ShortDivider(width),
+             .strip = strip,
+             .strips = ShortDivider(strips),
+             .threads = lines * strips * width,
+             .source_items = items,
+             .target_items = lines * count * width,
+             .step = std::min(along.step, sources) * width,
+             .first_span = along.first_span,
+             .digit_weight = along.digit_weight,
+             .digit_period = along.digit_weight * along.axis.kernel};
     items = lines * count * width;
   }
 }
