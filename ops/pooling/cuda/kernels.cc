@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "ops/cuda/families.h"
 #include "ops/pooling/cuda/passes.h"
+#include "ops/pooling/global.h"
 #include "ops/pooling/plan.h"
 #include "ops/reduce/cuda/kernels.h"
 #include "tarn/graph/kernel.h"
@@ -92,33 +93,14 @@ bool is_written(const KernelSpec& spec, Output output) {
   return spec.requests[output] == Request::write;
 }
 
-/// Global pooling of large planes runs on the reduce engine, which can split a plane among blocks.
-std::optional<reduce::Plan> as_reduction(const Geometry& geometry, Request request) {
-  constexpr std::int64_t fewest_cells = 256;
-  const bool is_global = std::ranges::all_of(geometry.axes, [](const Axis& axis) {
-    return axis.out == 1 && axis.kernel == axis.in && axis.window(0).taps() == axis.in;
-  });
-  const bool is_norm = geometry.p == 2 || geometry.p == 1;
-  if (!is_global || geometry.input_cells() < fewest_cells || geometry.has_tail() ||
-      !is_floating(geometry.dtype) || (geometry.type == PoolType::lp && !is_norm)) {
-    return std::nullopt;
-  }
-  const Reduction reduction = geometry.type == PoolType::max  ? Reduction::max
-                              : geometry.type != PoolType::lp ? Reduction::mean
-                              : geometry.p == 1               ? Reduction::l1
-                                                              : Reduction::l2;
-  reduce::Plan plan = reduce::plan_middle_axis(reduction, geometry.outer, geometry.input_cells(),
-                                               geometry.inner, geometry.dtype, request);
-  plan.divisor = static_cast<std::int64_t>(fixed_divisor(geometry));
-  return plan;
-}
-
 Kernel prepare_forward(const KernelSpec& spec) {
   const Geometry geometry = make_geometry(spec.options<PoolOptions>(), spec.inputs[0]);
   const Request values = spec.requests[values_output];
   const bool indices = is_written(spec, indices_output);
   const bool workspace = is_written(spec, workspace_output);
-  if (!indices && !workspace) {
+  // Unlike a tile, the reduce engine can split a large plane among blocks.
+  constexpr std::int64_t large_plane = 256;
+  if (!indices && !workspace && !geometry.has_tail() && geometry.input_cells() >= large_plane) {
     if (const auto plan = as_reduction(geometry, values)) return reduce::gpu::prepare(*plan);
   }
   const Pass pass(geometry, forward_variant(geometry, indices || workspace), values, spec.device);
