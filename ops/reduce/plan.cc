@@ -67,7 +67,9 @@ Collapser collapse(std::span<const TensorType> operands, const Dims& target) {
 
 DType accumulator_for(const Plan& plan) {
   const DType input = plan.dtypes[big];
-  const bool needs_floating = plan.reduction == Reduction::l2 ||
+  // The sum behind a mean of 64-bit integers may not fit in 64 bits, though the mean does.
+  const bool may_wrap = plan.reduction == Reduction::mean && size_of(input) == 8 && plan.count > 1;
+  const bool needs_floating = may_wrap || plan.reduction == Reduction::l2 ||
                               plan.reduction == Reduction::logsumexp ||
                               (is_floating(plan.result_dtype) && !finds_position(plan.reduction));
   if (!is_floating(input) && !needs_floating) {

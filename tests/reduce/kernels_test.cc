@@ -190,6 +190,7 @@ TEST_P(ReduceKernels, IntegersAccumulateWideAndExactly) {
   EXPECT_EQ(value_of(mean(bytes)), 200);
   EXPECT_EQ(value_of(sum(bytes, {.out_dtype = DType::int32})), 200'000);
   EXPECT_EQ(value_of(mean(list_of(device(), {-3, -4}, DType::int8))), -3);
+  EXPECT_EQ(value_of(mean(filled(device(), {16}, 0x1p60, DType::int64))), 0x1p60);
   constexpr std::uint64_t top = std::uint64_t{1} << 63;
   const Tensor huge = Tensor::from<std::uint64_t>({3}, {top + 1, 5, top + 2}).to(device());
   EXPECT_THAT(max(huge).to_vector<std::uint64_t>(), ElementsAre(top + 2));
