@@ -50,7 +50,7 @@ std::int64_t shortest_segment(const Strategy& strategy, std::size_t axis, std::i
   const std::int64_t cells = times * shared_cells(strategy, axis);
   std::int64_t length = strategy.is_forward() ? ceil_div(cells, map.axis().stride) : cells;
   // Short rows would spend their time starting and stopping.
-  constexpr std::int64_t shortest_row = 256;
+  const std::int64_t shortest_row = 64 * times;
   constexpr std::int64_t fewest_pixels = 8;
   constexpr std::int64_t far_apart = 64;
   if (axis == width_axis && map.axis().stride <= far_apart) {
