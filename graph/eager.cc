@@ -15,8 +15,9 @@ namespace {
 std::vector<Tensor> run_prepared(const EagerCache::Entry& prepared, Device device,
                                  std::span<const Tensor> inputs) {
   std::vector<Tensor> outputs(prepared.all_output_count);
-  for (std::size_t i = 0; i < prepared.outputs.size(); ++i)
+  for (std::size_t i = 0; i < prepared.outputs.size(); ++i) {
     outputs[i] = Tensor::empty(prepared.outputs[i], device);
+  }
   run_once(prepared.kernel, device, inputs, outputs);
   outputs.resize(prepared.outputs.size());
   return outputs;

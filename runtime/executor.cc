@@ -188,8 +188,9 @@ class Executor::Engine {
 
   void forget_old_weights() {
     std::uint64_t newest = 0;
-    for (const Symbol& variable : model.variables())
+    for (const Symbol& variable : model.variables()) {
       newest = std::max(newest, variable.node().variable->version());
+    }
     if (newest == std::exchange(newest_version_, newest)) return;
     queue_.settle();
     cache_.forget_old_weights();

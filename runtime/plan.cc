@@ -63,8 +63,9 @@ class Planner {
 
   static std::vector<Symbol> outputs_of(const Symbol& result) {
     std::vector<Symbol> outputs;
-    for (int i = 0; i < std::ssize(result.node().outputs); ++i)
+    for (int i = 0; i < std::ssize(result.node().outputs); ++i) {
       outputs.push_back(result.sibling(i));
+    }
     return outputs;
   }
 
@@ -144,8 +145,9 @@ class Planner {
              other.shape == type.shape && size_of(other.dtype) == size_of(type.dtype);
     };
     for (const Place& candidate : step.inputs) {
-      if (candidate.block != Block::arena || lifetimes_[candidate.index].last_step != time)
+      if (candidate.block != Block::arena || lifetimes_[candidate.index].last_step != time) {
         continue;
+      }
       // The same memory may come in twice, perhaps under another shape.
       bool is_safe = true;
       for (std::size_t i = 0; i < step.inputs.size(); ++i) {

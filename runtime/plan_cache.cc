@@ -53,8 +53,9 @@ PlanRunner& PlanCache::insert(const PlanQuery& query, std::unique_ptr<PlanRunner
   Entry entry{{}, query.values, std::move(runner), hash_of(query)};
   for (const TensorType* type : query.types) entry.types.push_back(*type);
   entry.bytes = sizeof(PlanRunner) + entry.runner->plan().held_bytes;
-  for (const Tensor& value : entry.values)
+  for (const Tensor& value : entry.values) {
     entry.bytes += sizeof(TensorType) + bytes_of(value).size();
+  }
 
   bytes_ += entry.bytes;
   arena_sizes_.insert(entry.runner->plan().arena_bytes);

@@ -89,8 +89,9 @@ std::int64_t value_or(const Dims& values, int axis, std::int64_t fallback) {
 }
 
 Axis adaptive_axis(std::int64_t in, std::int64_t out) {
-  if (in > 0 && in % out == 0)
+  if (in > 0 && in % out == 0) {
     return {.in = in, .out = out, .kernel = in / out, .stride = in / out};
+  }
   if (in > largest_length / out) fail("output_size {} is too large for a size of {}", out, in);
   const std::int64_t most_taps = ceil_div(in + out - std::gcd(in, out), out);
   return {.in = in, .out = out, .kernel = std::max<std::int64_t>(most_taps, 1), .adaptive = true};

@@ -52,8 +52,9 @@ Kernel prepare_task(const Task& task, int threads) {
   }
   if (suits_argmax(task)) return prepare_through_argmax(task, threads);
   if (is_forward && !has_ranks) {
-    if (const auto plan = as_reduction(task.geometry, task.request))
+    if (const auto plan = as_reduction(task.geometry, task.request)) {
       return reduce::cpu::prepare(*plan, threads);
+    }
   }
   const auto pass = std::make_shared<const Pass>(task, threads);
   const auto tensors = is_forward ? forward_tensors : backward_tensors;

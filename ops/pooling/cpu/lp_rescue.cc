@@ -26,8 +26,9 @@ class Rescue {
     double sum = 0;
     for_each_source(index, [&](const Extent& cell) {
       const double x = read(Memory::source, cell);
-      if (std::isfinite(x) == std::isfinite(largest))
+      if (std::isfinite(x) == std::isfinite(largest)) {
         sum += signed_power(x / scale, p_, is_signed_);
+      }
     });
     return scale * (p_ == 3 ? std::cbrt(sum) : std::pow(sum, 1 / p_));
   }

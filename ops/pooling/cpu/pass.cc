@@ -103,8 +103,9 @@ void Pass::run_tiles(std::int64_t begin, std::int64_t end, const Tensors& tensor
     }
     const std::span calls(program.calls);
     run_calls(calls.first(program.interlude_at), bases);
-    if (const Interlude& interlude = interludes_[static_cast<std::size_t>(kind)])
+    if (const Interlude& interlude = interludes_[static_cast<std::size_t>(kind)]) {
       interlude({strategy_, program, tile, bases, tensors});
+    }
     run_calls(calls.subspan(program.interlude_at), bases);
 
     for (first_moved = inner_axis;

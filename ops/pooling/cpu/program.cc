@@ -40,8 +40,9 @@ bool is_row(const Loop& loop, const Operands& operands) {
 
 View View::dense(Memory memory, const Extent& extent, std::int64_t element) {
   View view{memory, 0, {}, element};
-  for (std::size_t axis = tile_rank; axis-- > 0; element *= extent[axis])
+  for (std::size_t axis = tile_rank; axis-- > 0; element *= extent[axis]) {
     view.stride[axis] = element;
+  }
   return view;
 }
 

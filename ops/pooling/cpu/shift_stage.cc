@@ -204,8 +204,9 @@ void TileWriter::shift_backward(const AxisSet& axes, const Block& in, const Bloc
 
   if (axis.stride > 1) {
     std::vector<Tap> offsets;
-    for (const Run& run : runs)
+    for (const Run& run : runs) {
       offsets.emplace_back(is_ready ? run.reach.first : run.first_target, 0, 0);
+    }
     const std::int64_t whole = width / axis.stride;
     for (std::int64_t i = 0; i < width % axis.stride; ++i) {
       copy(with_width(phase, 1), phases.values.from(width_axis, offsets.data()[i].offset + whole),

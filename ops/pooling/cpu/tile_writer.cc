@@ -95,8 +95,9 @@ std::vector<Stage> TileWriter::stages_for_tile() const {
 
 Block TileWriter::source_block() const {
   Block block{{}, tensor_view(strategy_, Memory::source), {}};
-  for (std::size_t axis = 0; axis < tile_rank; ++axis)
+  for (std::size_t axis = 0; axis < tile_rank; ++axis) {
     block.extent[axis] = tile_[axis].source.size();
+  }
   return block;
 }
 
@@ -108,8 +109,9 @@ Block TileWriter::destination(const Block& in, const Stage& stage, const Stage* 
   if (only_stores(stage)) return {extent, tensor_view(strategy_, Memory::target), in.ranks};
   const bool with_ranks = makes_ranks() && stage.kind != Kind::widen;
   if (next != nullptr && next->kind == Kind::shift) return allocate_padded(extent, with_ranks);
-  if (next != nullptr || strategy_.task.request == Request::null)
+  if (next != nullptr || strategy_.task.request == Request::null) {
     return allocate(extent, with_ranks);
+  }
   return {extent, tensor_view(strategy_, Memory::target),
           with_ranks ? allocate(extent, true).ranks : View()};
 }

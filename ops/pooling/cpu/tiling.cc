@@ -29,8 +29,9 @@ std::int64_t footprint(const Strategy& strategy, std::size_t axis, std::int64_t 
 
 std::int64_t footprint(const Strategy& strategy, const Extent& lengths) {
   std::int64_t cells = 1;
-  for (std::size_t axis = 0; axis < tile_rank; ++axis)
+  for (std::size_t axis = 0; axis < tile_rank; ++axis) {
     cells *= footprint(strategy, axis, lengths[axis]);
+  }
   return cells;
 }
 
@@ -130,8 +131,9 @@ Extent tile_lengths(const Strategy& strategy) {
   const std::int64_t room = tile_room(strategy);
   const Extent shortest = shortest_segments(strategy);
   Extent lengths = whole_target(strategy);
-  for (std::size_t axis = 0; axis < inner_axis; ++axis)
+  for (std::size_t axis = 0; axis < inner_axis; ++axis) {
     shrink(strategy, lengths, axis, shortest[axis], room);
+  }
   // Cutting the channels makes the tensor's rows short, so it is for tiles that are far too large.
   shrink(strategy, lengths, inner_axis, 4 * channel_multiple, 3 * cache_room(strategy));
   shrink(strategy, lengths, inner_axis, channel_multiple, 5 * cache_room(strategy));
@@ -146,8 +148,9 @@ Extent scatter_lengths(const Strategy& strategy, int threads) {
   const bool has_few_planes = geometry.outer < 4 * threads;
   const std::int64_t planes_at_once = geometry.inner < 8 && !has_few_planes ? 4 : 1;
   shrink(strategy, lengths, outer_axis, planes_at_once, tile_room(strategy));
-  if (lengths[outer_axis] > planes_at_once)
+  if (lengths[outer_axis] > planes_at_once) {
     lengths[outer_axis] -= lengths[outer_axis] % planes_at_once;
+  }
 
   const std::size_t band_axis = lengths[depth_axis] > 1    ? depth_axis
                                 : lengths[height_axis] > 1 ? height_axis
@@ -184,15 +187,17 @@ AxisCut::AxisCut(const AxisMap& map, std::int64_t length)
 
 std::int64_t AxisCut::kind(std::int64_t index) const {
   std::int64_t kind = index;
-  for (const Cells& run : alike_)
+  for (const Cells& run : alike_) {
     kind -= std::max<std::int64_t>(std::min(index, run.end - 1) - run.begin, 0);
+  }
   return kind;
 }
 
 std::int64_t AxisCut::example(std::int64_t kind) const {
   std::int64_t index = kind;
-  for (const Cells& run : alike_)
+  for (const Cells& run : alike_) {
     index += index > run.begin ? std::max<std::int64_t>(run.size() - 1, 0) : 0;
+  }
   return index;
 }
 
@@ -200,8 +205,9 @@ std::array<AxisCut, tile_rank> cut_into_tiles(const Strategy& strategy, int thre
   const Extent lengths =
       strategy.has(Kind::scatter) ? scatter_lengths(strategy, threads) : tile_lengths(strategy);
   std::array<AxisCut, tile_rank> cuts;
-  for (std::size_t axis = 0; axis < tile_rank; ++axis)
+  for (std::size_t axis = 0; axis < tile_rank; ++axis) {
     cuts[axis] = {strategy.maps[axis], lengths[axis]};
+  }
   return cuts;
 }
 

@@ -102,8 +102,9 @@ void stream(const Instruction& instruction, const Pointers& pointers) {
     const std::size_t begin = std::min(-reinterpret_cast<std::uintptr_t>(to) % line, bytes);
     const std::size_t end = bytes - (bytes - begin) % line;
     std::memcpy(to, from, begin);
-    for (std::size_t i = begin; i < end; i += hn::Lanes(d))
+    for (std::size_t i = begin; i < end; i += hn::Lanes(d)) {
       hn::Stream(hn::LoadU(d, from + i), d, to + i);
+    }
     std::memcpy(to + end, from + end, bytes - end);
   });
   hwy::FlushStream();

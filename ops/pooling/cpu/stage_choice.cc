@@ -1,0 +1,206 @@
+#include "ops/pooling/cpu/stage_choice.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace tarn::pooling::cpu {
+namespace {
+
+using Kind = Stage::Kind;
+
+AxisSet only(std::size_t axis) { return AxisSet().set(axis); }
+
+AxisSet spatial_axes() { return only(depth_axis) | only(height_axis) | only(width_axis); }
+
+bool can_shift(const Strategy& strategy) {
+  const Axis& axis = strategy.maps[width_axis].axis();
+  const std::int64_t rows = strategy.task.geometry.outer * strategy.maps[depth_axis].axis().out *
+                            strategy.maps[height_axis].axis().out;
+  const bool has_short_rows = axis.out < 4 && rows >= 4;
+  // Padding is stored, so there must not be far more of it than there is input.
+  return !axis.adaptive && axis.stride <= most_phases && axis.extent() <= 2 * axis.in + 64 &&
+         !has_short_rows;
+}
+
+/// Whether the windows are whole, and follow each other from the first cell with no gap or overlap.
+bool tiles_input(const Axis& axis) {
+  return !axis.adaptive && axis.kernel == axis.stride && axis.dilation == 1 &&
+         axis.pad_begin == 0 && axis.out * axis.stride <= axis.kept();
+}
+
+bool can_spread(const Strategy& strategy) {
+  const Geometry& geometry = strategy.task.geometry;
+  const auto is_cut_by_windows = [](const AxisMap& map) {
+    return tiles_input(map.axis()) && map.period() == map.axis().stride;
+  };
+  return !strategy.is_forward() && geometry.inner > 1 && geometry.window_taps() <= 64 &&
+         strategy.lane == DType::float32 && std::ranges::all_of(strategy.maps, is_cut_by_windows);
+}
+
+bool can_group(const Strategy& strategy) {
+  const Axis& axis = strategy.maps[width_axis].axis();
+  // Its taps must be the first to make ranks, so every stage before it has to merge into it.
+  const bool can_merge = !strategy.scans(depth_axis) && !strategy.scans(height_axis) &&
+                         strategy.task.geometry.window_taps() <= 0xFF;
+  return can_shift(strategy) && tiles_input(axis) && axis.kernel > 1 &&
+         strategy.lane != DType::float64 && (can_merge || !strategy.task.records_choices());
+}
+
+Kind method_for(const Strategy& strategy, std::size_t axis) {
+  if (axis != width_axis || strategy.task.geometry.inner > 1) {
+    return strategy.scans(axis) ? Kind::scan : Kind::fold;
+  }
+  if (!strategy.is_forward() && strategy.maps[axis].axis().is_global()) return Kind::splat;
+  if (can_group(strategy)) return Kind::group;
+  return can_shift(strategy) ? Kind::shift : Kind::transpose;
+}
+
+/// The loads for each target cell along an axis, and the source cells for each.
+struct Cost {
+  double taps = 1;
+  double shrinkage = 1;
+};
+
+Cost cost_of(const Strategy& strategy, const AxisSet& axes) {
+  Cost cost;
+  for (std::size_t axis = 0; axis < tile_rank; ++axis) {
+    if (!axes[axis]) continue;
+    const AxisMap& map = strategy.maps[axis];
+    const auto kernel = static_cast<double>(map.axis().kernel);
+    const double shrinkage =
+        static_cast<double>(map.source_size()) / static_cast<double>(map.target_size());
+    cost.taps *= strategy.is_forward() ? kernel : kernel * shrinkage;
+    cost.shrinkage *= shrinkage;
+  }
+  return cost;
+}
+
+/// One fold over both loads more taps, but spares a trip through the scratch.
+bool are_better_together(const Strategy& strategy, const AxisSet& first, const AxisSet& second) {
+  // A tap of max costs more than one of a sum.
+  const double trip = strategy.is(PoolType::max) ? 1 : 3;
+  constexpr double most_taps = 64;
+  const Cost a = cost_of(strategy, first);
+  const Cost b = cost_of(strategy, second);
+  return a.taps * b.taps <= std::min((a.taps + trip) * b.shrinkage + b.taps, most_taps);
+}
+
+/// Whether the stage before an axis should do that axis too.
+bool merges(const Strategy& strategy, const Stage& before, Kind kind, std::size_t axis) {
+  if (kind == Kind::group) return before.kind == Kind::fold;
+  if (kind != Kind::fold || (before.kind != Kind::fold && before.kind != Kind::group)) return false;
+  const bool keeps_ranks_first =
+      strategy.task.records_choices() && method_for(strategy, width_axis) == Kind::group;
+  const AxisSet folded =
+      before.kind == Kind::group ? AxisSet(before.axes).reset(width_axis) : before.axes;
+  return keeps_ranks_first || are_better_together(strategy, folded, only(axis));
+}
+
+/// The width is dearest, so it goes where the data is smallest: last going forward, first going
+/// back.
+void add_separable_stages(Strategy& strategy) {
+  std::array order{depth_axis, height_axis, width_axis};
+  if (!strategy.is_forward()) std::ranges::reverse(order);
+  std::vector<Stage>& stages = strategy.stages;
+  for (const std::size_t axis : order) {
+    if (strategy.maps[axis].is_identity()) continue;
+    const Kind kind = method_for(strategy, axis);
+    if (!stages.empty() && merges(strategy, stages.back(), kind, axis)) {
+      stages.back().axes.set(axis);
+      if (kind == Kind::group) stages.back().kind = kind;
+    } else {
+      stages.push_back({kind, only(axis)});
+    }
+  }
+}
+
+/// Each cell checks every window over it, which beats scattering while there are few.
+Stage stage_for_max_gradient(const Strategy& strategy) {
+  const Geometry& geometry = strategy.task.geometry;
+  const AxisSet all = spatial_axes();
+  const bool is_regular = std::ranges::none_of(
+      geometry.axes, [](const Axis& axis) { return axis.adaptive || axis.stride > most_phases; });
+  const auto has_at_most = [&](std::int64_t taps) {
+    return is_regular && geometry.window_taps() <= taps;
+  };
+  if (geometry.inner > 1) {
+    return {has_at_most(geometry.inner < 8 ? 4 : 32) ? Kind::fold : Kind::scatter, all};
+  }
+  if (has_at_most(32) && can_group(strategy)) return {Kind::group, all};
+  // With a stride, the phases of a short row do not fill their vectors.
+  const bool fills_vectors = geometry.axes[2].stride == 1 || geometry.axes[2].out >= 24;
+  return {has_at_most(9) && fills_vectors && can_shift(strategy) ? Kind::shift : Kind::scatter,
+          all};
+}
+
+bool can_divide(const Strategy& strategy, const Stage& stage) {
+  const bool interleaves = !strategy.is_forward() && strategy.maps[width_axis].axis().stride > 1;
+  return stage.is_direct() || (stage.kind == Kind::shift && !interleaves);
+}
+
+/// Dividing the sums at the end takes no pass of its own. Going back, that needs one divisor for
+/// all.
+bool divides_last(const Strategy& strategy) {
+  if (strategy.is_forward()) return true;
+  const Geometry& geometry = strategy.task.geometry;
+  const bool is_uniform =
+      geometry.divisor_override != 0 || std::ranges::all_of(geometry.axes, [&](const Axis& axis) {
+        return counts_every_tap(geometry, axis, {0, axis.out});
+      });
+  const std::int64_t divisor =
+      geometry.divisor_override != 0 ? geometry.divisor_override : geometry.window_taps();
+  const bool is_cheap = std::has_single_bit(static_cast<std::uint64_t>(divisor)) ||
+                        geometry.input_cells() <= 2 * geometry.output_cells() ||
+                        strategy.has(Kind::spread);
+  return is_uniform && is_cheap && can_divide(strategy, strategy.stages.back());
+}
+
+/// A target that cannot stay in the last cache is better written without being read into it.
+bool streams(const Strategy& strategy) {
+  const Geometry& geometry = strategy.task.geometry;
+  constexpr std::int64_t larger_than_cache = std::int64_t{40} << 20;
+  const std::int64_t elements =
+      strategy.is_forward() ? geometry.output_size() : geometry.input_size();
+  return elements * static_cast<std::int64_t>(size_of(geometry.dtype)) >= larger_than_cache &&
+         !strategy.has(Kind::scatter);
+}
+
+}  // namespace
+
+void choose_stages(Strategy& strategy) {
+  const Task& task = strategy.task;
+  std::vector<Stage>& stages = strategy.stages;
+  if (can_spread(strategy)) {
+    stages.push_back({Kind::spread, spatial_axes()});
+  } else if (strategy.is(PoolType::max) && !strategy.is_forward()) {
+    stages.push_back(stage_for_max_gradient(strategy));
+  } else {
+    add_separable_stages(strategy);
+  }
+  if (stages.empty()) stages.push_back({Kind::fold});
+
+  if (strategy.is(PoolType::avg)) {
+    if (!divides_last(strategy)) {
+      stages.insert(stages.begin(), {Kind::fold, {}, true});
+    } else if (can_divide(strategy, stages.back())) {
+      stages.back().divides = true;
+    } else {
+      stages.push_back({Kind::fold, {}, true});
+    }
+  }
+  if (strategy.is(PoolType::lp)) {
+    stages.insert(stages.begin(), {Kind::lp_before});
+    stages.push_back({Kind::lp_after});
+  }
+
+  const bool converts = task.geometry.dtype != strategy.lane;
+  if (converts) stages.insert(stages.begin(), {Kind::widen});
+  if (task.request == Request::null) return;
+  if (converts || (task.request == Request::add && !strategy.has(Kind::scatter))) {
+    stages.push_back({Kind::narrow});
+  } else if (streams(strategy)) {
+    stages.push_back({Kind::stream});
+  }
+}
+
+}  // namespace tarn::pooling::cpu
