@@ -104,10 +104,16 @@ void TileWriter::fold(const Block& in, const Block& out, std::vector<Tap> taps,
   if (Call* call = add_call(program_.calls, out.extent, operands)) {
     Instruction& instruction = call->instruction;
     instruction.taps = std::move(taps);
-    instruction.run = group_size == 1 ? fold_kernel(combiner, strategy_.lane, instruction)
-                      : spreads
-                          ? spread_groups_kernel(combiner, group_size, instruction)
-                          : fold_groups_kernel(combiner, strategy_.lane, group_size, instruction);
+    const DType dtype = strategy_.task.geometry.dtype;
+    if (in.values.memory == Memory::source && dtype != strategy_.lane) {
+      instruction.run = widening_fold_kernel(combiner, dtype, instruction);
+    } else if (group_size == 1) {
+      instruction.run = fold_kernel(combiner, strategy_.lane, instruction);
+    } else if (spreads) {
+      instruction.run = spread_groups_kernel(combiner, group_size, instruction);
+    } else {
+      instruction.run = fold_groups_kernel(combiner, strategy_.lane, group_size, instruction);
+    }
   }
 }
 

@@ -77,8 +77,11 @@ Cost cost_of(const Strategy& strategy, const AxisSet& axes) {
 
 /// One fold over both loads more taps, but spares a trip through the scratch.
 bool are_better_together(const Strategy& strategy, const AxisSet& first, const AxisSet& second) {
-  // A tap of max costs more than one of a sum.
-  const double trip = strategy.is(PoolType::max) ? 1 : 3;
+  // Counted in taps, which are dearer for a max and for elements that must be widened.
+  const bool has_dear_taps =
+      strategy.is(PoolType::max) ||
+      (strategy.is_forward() && strategy.task.geometry.dtype != strategy.lane);
+  const double trip = has_dear_taps ? 1 : 3;
   constexpr double most_taps = 64;
   const Cost a = cost_of(strategy, first);
   const Cost b = cost_of(strategy, second);
@@ -133,7 +136,18 @@ Stage stage_for_max_gradient(const Strategy& strategy) {
           all};
 }
 
-bool can_divide(const Strategy& strategy, const Stage& stage) {
+/// Whether the first stage can read narrow elements itself, which spares a widened copy.
+bool widens_as_it_folds(const Strategy& strategy) {
+  const DType dtype = strategy.task.geometry.dtype;
+  return dtype != strategy.lane && strategy.lane == DType::float32 && strategy.is_forward() &&
+         strategy.stages.front().kind == Kind::fold && !strategy.is(PoolType::lp) &&
+         (is_floating(dtype) || strategy.is(PoolType::avg));
+}
+
+/// Whether the last stage so far can also divide.
+bool can_divide(const Strategy& strategy) {
+  const Stage& stage = strategy.stages.back();
+  if (strategy.stages.size() == 1 && widens_as_it_folds(strategy)) return false;
   const bool interleaves = !strategy.is_forward() && strategy.maps[width_axis].axis().stride > 1;
   return stage.is_direct() || (stage.kind == Kind::shift && !interleaves);
 }
@@ -152,7 +166,7 @@ bool divides_last(const Strategy& strategy) {
   const bool is_cheap = std::has_single_bit(static_cast<std::uint64_t>(divisor)) ||
                         geometry.input_cells() <= 2 * geometry.output_cells() ||
                         strategy.has(Kind::spread);
-  return is_uniform && is_cheap && can_divide(strategy, strategy.stages.back());
+  return is_uniform && is_cheap && can_divide(strategy);
 }
 
 /// A target that cannot stay in the last cache is better written without being read into it.
@@ -182,7 +196,7 @@ void choose_stages(Strategy& strategy) {
   if (strategy.is(PoolType::avg)) {
     if (!divides_last(strategy)) {
       stages.insert(stages.begin(), {Kind::fold, {}, true});
-    } else if (can_divide(strategy, stages.back())) {
+    } else if (can_divide(strategy)) {
       stages.back().divides = true;
     } else {
       stages.push_back({Kind::fold, {}, true});
@@ -194,7 +208,7 @@ void choose_stages(Strategy& strategy) {
   }
 
   const bool converts = task.geometry.dtype != strategy.lane;
-  if (converts) stages.insert(stages.begin(), {Kind::widen});
+  if (converts && !widens_as_it_folds(strategy)) stages.insert(stages.begin(), {Kind::widen});
   if (task.request == Request::null) return;
   if (converts || (task.request == Request::add && !strategy.has(Kind::scatter))) {
     stages.push_back({Kind::narrow});

@@ -149,6 +149,28 @@ Microkernel pick_fold(Combiner combiner, DType lane, const Instruction& instruct
   });
 }
 
+template <template <class> class Reducer, class Element>
+Microkernel widening_fold_for(std::int64_t length) {
+  return pack_for<Fold<Widening<Reducer, Element>::template Of, 0>, float, widest_pack<float>>(
+      length);
+}
+
+template <class Half>
+Microkernel half_fold_for(Combiner combiner, std::int64_t length) {
+  if (combiner == Combiner::sum) return widening_fold_for<Sum, Half>(length);
+  return combiner == Combiner::max ? widening_fold_for<Max, Half>(length)
+                                   : widening_fold_for<FirstArgMax, Half>(length);
+}
+
+Microkernel pick_widening_fold(Combiner combiner, DType element, std::int64_t length) {
+  switch (element) {
+    case DType::float16: return half_fold_for<float16>(combiner, length);
+    case DType::bfloat16: return half_fold_for<bfloat16>(combiner, length);
+    case DType::int8: return widening_fold_for<Sum, std::int8_t>(length);
+    default: return widening_fold_for<Sum, std::uint8_t>(length);
+  }
+}
+
 Microkernel pick_scan(Combiner combiner, DType lane, const Instruction& instruction) {
   const std::int64_t length = instruction.length;
   if (combiner == Combiner::max) {
@@ -172,11 +194,16 @@ HWY_AFTER_NAMESPACE();
 namespace tarn::pooling::cpu {
 
 HWY_EXPORT(pick_fold);
+HWY_EXPORT(pick_widening_fold);
 HWY_EXPORT(pick_scan);
 HWY_EXPORT(this_target);
 
 Microkernel fold_kernel(Combiner combiner, DType lane, const Instruction& instruction) {
   return HWY_DYNAMIC_DISPATCH(pick_fold)(combiner, lane, instruction);
+}
+
+Microkernel widening_fold_kernel(Combiner combiner, DType element, const Instruction& instruction) {
+  return HWY_DYNAMIC_DISPATCH(pick_widening_fold)(combiner, element, instruction.length);
 }
 
 Microkernel scan_kernel(Combiner combiner, DType lane, const Instruction& instruction) {

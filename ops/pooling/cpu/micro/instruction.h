@@ -86,6 +86,9 @@ enum class Combiner : std::uint8_t {
 
 /// Each output is the reduction of its taps, of which there is at least one.
 Microkernel fold_kernel(Combiner combiner, DType lane, const Instruction& instruction);
+/// The same from narrower elements into float32: `sum`, and for the 16-bit types `max` and
+/// `first_arg_max`.
+Microkernel widening_fold_kernel(Combiner combiner, DType element, const Instruction& instruction);
 /// Folds `windows` with three steps an item, however wide they are. For `sum`, `max` and `arg_max`.
 Microkernel scan_kernel(Combiner combiner, DType lane, const Instruction& instruction);
 

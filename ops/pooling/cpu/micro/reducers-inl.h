@@ -144,6 +144,23 @@ struct FirstArgMax : ArgMax<D> {
   }
 };
 
+/// `Reducer`, with its taps in a tensor of narrower elements.
+template <template <class> class Reducer, class Element>
+struct Widening {
+  template <class D>
+  struct Of : Reducer<D> {
+    static HWY_INLINE auto load(const Pointers& row, std::int64_t i, const Tap& tap) {
+      const auto value =
+          simd::HWY_NAMESPACE::load_as(D(), as<Element>(row[input]) + tap.offset + i);
+      if constexpr (std::is_same_v<Reducer<D>, FirstArgMax<D>>) {
+        return typename Reducer<D>::Item{value, rank_of(D(), tap)};
+      } else {
+        return value;
+      }
+    }
+  };
+};
+
 /// `Exact` for data without NaN, in fewer comparisons, which are what a max waits for. A sum of the
 /// taps comes along, and is NaN if any of them was.
 template <class D, class Exact>
@@ -155,7 +172,12 @@ struct AssumingNoNaN {
   };
 
   static HWY_INLINE Item load(const Pointers& row, std::int64_t i, const Tap& tap) {
-    return {Exact::load(row, i, tap), Plain<D>::load(row, i, tap)};
+    const Result loaded = Exact::load(row, i, tap);
+    if constexpr (std::is_same_v<Result, hn::Vec<D>>) {
+      return {loaded, loaded};
+    } else {
+      return {loaded, loaded.value};
+    }
   }
   static HWY_INLINE Item combine(Item best, Item next) {
     return {larger(best.result, next.result), best.probe + next.probe};
@@ -221,7 +243,7 @@ class TapList {
   HWY_INLINE void fold_at(typename Reducer::Item (&items)[Items], const Pointers& row,
                           const Position& position) const {
     constexpr bool is_max =
-        std::is_same_v<Reducer, Max<D>> || std::is_same_v<Reducer, FirstArgMax<D>>;
+        std::is_base_of_v<Max<D>, Reducer> || std::is_base_of_v<FirstArgMax<D>, Reducer>;
     if constexpr (is_max && std::is_same_v<hn::TFromD<D>, float> && Count == 0 &&
                   lanes_of<D> >= 4) {
       using Quick = AssumingNoNaN<D, Reducer>;
