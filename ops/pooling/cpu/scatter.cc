@@ -9,6 +9,12 @@
 namespace tarn::pooling::cpu {
 namespace {
 
+/// A workspace is bytes, so it may be at any address.
+template <class Rank>
+struct [[gnu::packed]] Stored {
+  Rank rank;
+};
+
 /// A tile has whole planes, or a band of them: one run of cells in each. Its outputs are taken a
 /// *line* at a time: a contiguous run, for which a table gives each window's origin.
 template <class Lane, class Rank>
@@ -81,14 +87,14 @@ class Scatter {
       index[outer_axis] = plane;
       index[axis_] *= steps_;
       scatter_line<Planes>(&element_at<Lane>(in_.values, paused.bases, index),
-                           &element_at<Rank>(in_.ranks, paused.bases, index), sums,
+                           &element_at<Stored<Rank>>(in_.ranks, paused.bases, index), sums,
                            origin(paused.tile, index),
                            std::min(steps_, in_.extent[axis_] - index[axis_]) * step_length_);
     });
   }
 
   template <int Planes>
-  [[gnu::noinline]] void scatter_line(const Lane* gradients, const Rank* ranks, Lane* sums,
+  [[gnu::noinline]] void scatter_line(const Lane* gradients, const Stored<Rank>* ranks, Lane* sums,
                                       std::int64_t start, std::int64_t length) const {
     const std::int64_t gradient_plane = in_.values.pitch(outer_axis);
     const std::int64_t rank_plane = in_.ranks.pitch(outer_axis);
@@ -98,7 +104,7 @@ class Scatter {
       const std::int64_t window = start + origins_.data()[i];
 #pragma GCC unroll 4
       for (int plane = 0; plane < Planes; ++plane) {
-        const std::int64_t cell = window + offsets_(ranks[plane * rank_plane + i]);
+        const std::int64_t cell = window + offsets_(ranks[plane * rank_plane + i].rank);
         // Leaves out other bands and empty windows, and makes a workspace of nonsense harmless.
         if (static_cast<std::uint64_t>(cell) < band_size) [[likely]] {
           sums[plane * sum_plane + cell] += gradients[plane * gradient_plane + i];
