@@ -7,6 +7,7 @@
 #include "core/cuda/launch.h"
 #include "ops/cuda/families.h"
 #include "ops/reduce/cuda/pass.h"
+#include "ops/reduce/cuda/rows.h"
 #include "ops/reduce/engine.h"
 #include "tarn/core/backend.h"
 
@@ -84,6 +85,7 @@ class Engine {
 }  // namespace
 
 Kernel prepare(const Plan& plan) {
+  if (const auto kernel = prepare_rows(plan)) return *kernel;
   const auto engine = std::make_shared<const Engine>(plan);
   return {.run = [engine](const KernelCall& call) { engine->run(call); },
           .name = "reduce",

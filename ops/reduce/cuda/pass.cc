@@ -49,6 +49,9 @@ void set_outer_axes(Pass& pass, const Tiling& tiling) {
   pass.tasks = Divider<int>(tiling.tasks);
   pass.tiles = static_cast<int>(tiling.tiles);
   pass.chunk_tiles = static_cast<int>(chunk_tiles_for(tiling));
+  if (tiling.tile_axes.size() == 1) {
+    pass.even_tiles = static_cast<int>(tiling.rows.size / tiling.height);
+  }
 }
 
 Packing packing_of(Array array, const Tiling& tiling) {
@@ -114,9 +117,7 @@ void set_folds(Pass& pass, const Tiling& tiling) {
 }
 
 void set_operation(Pass& pass, const Plan& plan) {
-  pass.reduction = plan.reduction;
-  pass.select_last_index = plan.select_last_index;
-  pass.empty_result = plan.empty_result();
+  pass.operation = operation_of(plan);
   pass.operands = plan.operands;
   std::ranges::copy(plan.dtypes, pass.dtypes);
   pass.outer_function = plan.outer;

@@ -52,10 +52,36 @@ struct FoldStep {
   int outputs;
 };
 
+/// What a reducer needs to know.
+struct Operation {
+  Reduction reduction;
+  /// Whether it sums or multiplies some function of each element.
+  bool maps;
+  bool select_last_index;
+  std::uint64_t empty_result;
+};
+
+inline Operation operation_of(const Plan& plan) {
+  using enum Reduction;
+  const Reduction reduction = plan.reduction;
+  const bool maps =
+      reduction == l1 || reduction == sum_square || reduction == nansum || reduction == nanprod;
+  return {reduction, maps, plan.select_last_index, plan.empty_result()};
+}
+
+/// Whether it adds up its elements, or some function of each.
+constexpr bool is_a_sum(Reduction reduction) {
+  using enum Reduction;
+  return reduction == sum || reduction == mean || reduction == nansum || reduction == l1 ||
+         reduction == sum_square;
+}
+
 struct Pass {
   Divider<int> tasks;
   int tiles;
   int chunk_tiles;
+  /// How many of a task's first tiles are full, and evenly spaced in memory.
+  int even_tiles;
   /// The first `task_rank` count tasks, and the rest, up to `outer_rank`, count tiles.
   OuterAxis outer[max_rank];
   int task_rank;
@@ -83,9 +109,7 @@ struct Pass {
   FoldStep folds[12];
   int fold_count;
 
-  Reduction reduction;
-  bool select_last_index;
-  std::uint64_t empty_result;
+  Operation operation;
   int operands;
   DType dtypes[most_operands];
   BinaryOp outer_function;

@@ -33,7 +33,7 @@ class Block {
   using State = typename Reducer::State;
 
   __device__ Block(const Pass& pass, const PassMemory& memory)
-      : pass_(pass), memory_(memory), reducer_(pass) {}
+      : pass_(pass), memory_(memory), reducer_(pass.operation) {}
 
   __device__ void run() {
     const auto [chunk, task] = pass_.tasks.divide(static_cast<int>(blockIdx.x));
@@ -46,12 +46,18 @@ class Block {
 
 #pragma unroll
     for (int lane = 0; lane < lanes; ++lane) states_[lane] = reducer_.identity();
-    const int first = chunk * pass_.chunk_tiles;
-    const int last = min_of(first + pass_.chunk_tiles, pass_.tiles);
-#pragma unroll 1
-    for (int tile = first; tile < last; ++tile) {
-      add(OwnTile(pass_, corner, tile, groups * pass_.group_size));
+    const int width = groups * pass_.group_size;
+    int tile = chunk * pass_.chunk_tiles;
+    const int last = min_of(tile + pass_.chunk_tiles, pass_.tiles);
+    if constexpr (Reducer::is_light && !Fused) {
+      const int even = min_of(last, pass_.even_tiles) - tile;
+      if (even > 1) {
+        const OwnTile first(pass_, corner, tile, width);
+        visit_tuned<Value>(pass_.dtypes[big], [&]<class T>(T*) { tile += stream<T>(first, even); });
+      }
     }
+#pragma unroll 1
+    for (; tile < last; ++tile) add(OwnTile(pass_, corner, tile, width));
     store(fold(), chunk * pass_.results + corner.offsets[result], groups * pass_.group_results);
   }
 
@@ -96,6 +102,47 @@ class Block {
       const State lifted = reducer_.lift(values[lane], position_of(tile, lane));
       states_[lane] = reducer_.combine(states_[lane], lifted);
     }
+  }
+
+  template <class T>
+  __device__ void add_pack(const tarn::gpu::Pack<T, pack_lanes>& pack, State* states) const {
+    Value values[pack_lanes];
+#pragma unroll
+    for (int lane = 0; lane < pack_lanes; ++lane) values[lane] = tarn::gpu::widen(pack[lane]);
+    reducer_.map(values);
+#pragma unroll
+    for (int lane = 0; lane < pack_lanes; ++lane) {
+      states[lane] = reducer_.combine(states[lane], values[lane]);
+    }
+  }
+
+  /// Adds up to `count` even tiles, in the same order as `add` would, and returns how many. It only
+  /// moves pointers between them, and has as many bytes in flight for halves as for floats.
+  template <class T>
+  __device__ int stream(const OwnTile& first, int count) {
+    constexpr int depth = sizeof(Value) / sizeof(T);
+    if (first.is_empty()) return count;
+    const std::int64_t stride = pass_.outer[pass_.task_rank].strides[big];
+    const T* starts[packs];
+    const auto* const data = static_cast<const T*>(memory_.inputs[big]);
+    const bool are_whole = first.find_packs(big, data, /*is_dense=*/true, starts);
+    if (!are_whole || stride % pack_lanes != 0) return 0;
+    int done = 0;
+#pragma unroll 1
+    for (; done + depth <= count; done += depth) {
+      tarn::gpu::Pack<T, pack_lanes> loaded[depth * packs];
+#pragma unroll
+      for (int i = 0; i < depth * packs; ++i) {
+        loaded[i] =
+            tarn::gpu::load_pack<pack_lanes>(starts[i % packs] + (done + i / packs) * stride);
+      }
+#pragma unroll
+      for (int i = 0; i < depth * packs; ++i) {
+        const int lane = i % packs * pack_lanes;
+        if (first.has(lane)) add_pack(loaded[i], states_ + lane);
+      }
+    }
+    return done;
   }
 
   __device__ void share(State* to) const {
@@ -146,7 +193,7 @@ class Block {
 
   __device__ Value finish(State state) const {
     const Value value = reducer_.finish(state);
-    if (pass_.reduction != Reduction::mean || pass_.is_partial) return value;
+    if (pass_.operation.reduction != Reduction::mean || pass_.is_partial) return value;
     if (std::is_integral_v<Value> && pass_.divisor == 0) return 0;
     return value / static_cast<Value>(pass_.divisor);
   }
@@ -223,12 +270,8 @@ PassKernel float_kernel(const Plan& plan) {
     const bool sums = plan.reduction == Reduction::sum;
     return sums ? kernel_of<Simple<float, Reduction::sum>, true>() : general_kernel<float>(plan);
   }
+  if (is_a_sum(plan.reduction)) return kernel_of<Simple<float, Reduction::sum>>();
   switch (plan.reduction) {
-    case Reduction::sum:
-    case Reduction::mean:
-    case Reduction::nansum:
-    case Reduction::l1:
-    case Reduction::sum_square: return kernel_of<Simple<float, Reduction::sum>>();
     case Reduction::max: return kernel_of<Simple<float, Reduction::max>>();
     case Reduction::min: return kernel_of<Simple<float, Reduction::min>>();
     default: return general_kernel<float>(plan);

@@ -21,16 +21,19 @@ template <class T>
 using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
 
 /// Sums, products and extremes. The fast ones have their own kernel, in which `Known` says how they
-/// combine. The others share one, and read that from the pass.
+/// combine. The others share one, and read that from the operation.
 template <class T, Reduction... Known>
 class Simple {
  public:
   using Value = T;
   using State = T;
   static constexpr bool needs_positions = false;
+  /// Whether an element costs so little that finding the next tile would take most of the time.
+  static constexpr bool is_light = sizeof...(Known) > 0;
 
-  __device__ explicit Simple(const Pass& pass) : reduction_(pass.reduction) {
-    memcpy(&identity_, &pass.empty_result, sizeof identity_);
+  __device__ explicit Simple(const Operation& operation)
+      : reduction_(operation.reduction), maps_(operation.maps) {
+    memcpy(&identity_, &operation.empty_result, sizeof identity_);
   }
 
   __device__ State identity() const { return identity_; }
@@ -38,7 +41,7 @@ class Simple {
   /// All of a thread's elements at once, so that it decides once.
   template <int Count>
   __device__ void map(Value (&values)[Count]) const {
-    if (is(Reduction::max) || is(Reduction::min)) return;
+    if (is(Reduction::max) || is(Reduction::min) || !maps_) return;
     const auto each = [&](const auto& function) {
 #pragma unroll
       for (int i = 0; i < Count; ++i) values[i] = function(values[i]);
@@ -49,7 +52,7 @@ class Simple {
       }
     } else if (reduction_ == Reduction::sum_square) {
       each([](T value) { return T(Wrapping<T>(value) * Wrapping<T>(value)); });
-    } else if (reduction_ == Reduction::nansum || reduction_ == Reduction::nanprod) {
+    } else {
       each([&](T value) { return holds_nan(value) ? identity_ : value; });
     }
   }
@@ -71,6 +74,7 @@ class Simple {
   }
 
   Reduction reduction_;
+  bool maps_;
   T identity_;
 };
 
@@ -79,6 +83,7 @@ template <class T>
 struct Unmapped {
   using Value = T;
   static constexpr bool needs_positions = false;
+  static constexpr bool is_light = false;
 
   template <int Count>
   __device__ void map(Value (&)[Count]) const {}
@@ -90,7 +95,7 @@ struct EuclideanNorm : Unmapped<T> {
   using State = double;
   static constexpr bool squares = std::is_same_v<T, float>;
 
-  __device__ explicit EuclideanNorm(const Pass&) {}
+  __device__ explicit EuclideanNorm(const Operation&) {}
   __device__ State identity() const { return 0; }
   __device__ State lift(double value, std::int64_t) const {
     return squares ? value * value : std::abs(value);
@@ -111,7 +116,7 @@ struct LogSumExp : Unmapped<T> {
     T total;
   };
 
-  __device__ explicit LogSumExp(const Pass&) {}
+  __device__ explicit LogSumExp(const Operation&) {}
   __device__ State identity() const { return {-std::numeric_limits<T>::infinity(), 0}; }
   __device__ State lift(T value, std::int64_t) const { return {value, 1}; }
   __device__ State combine(State a, State b) const {
@@ -133,8 +138,8 @@ class Extreme : public Unmapped<T> {
   };
   static constexpr bool needs_positions = true;
 
-  __device__ explicit Extreme(const Pass& pass)
-      : least_(pass.reduction == Reduction::argmin), last_(pass.select_last_index) {}
+  __device__ explicit Extreme(const Operation& operation)
+      : least_(operation.reduction == Reduction::argmin), last_(operation.select_last_index) {}
   __device__ State identity() const { return {0, -1}; }
   __device__ State lift(T value, std::int64_t place) const { return {value, place}; }
   __device__ State combine(State a, State b) const {

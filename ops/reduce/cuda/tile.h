@@ -107,6 +107,12 @@ class Tile {
   }
   /// Whether one of the thread's lanes has an element.
   __device__ bool has(int lane) const { return lane % pack_lanes < counts_[lane / pack_lanes]; }
+  __device__ bool is_empty() const {
+    bool has_any = false;
+#pragma unroll
+    for (int pack = 0; pack < Packs; ++pack) has_any |= counts_[pack] > 0;
+    return !has_any;
+  }
 
   __device__ std::int64_t offset_of(Array array, int slot, bool is_dense = false) const {
     auto [row, column] = pass_.pitch.divide(slot);
@@ -143,6 +149,22 @@ class Tile {
            [&](std::int64_t offset) { return load_any<Value>(data, dtype, offset); });
   }
 
+  /// Returns whether each of the thread's packs takes one access. One that has no element starts
+  /// where the first does.
+  template <class T>
+  __device__ bool find_packs(Array array, const T* data, bool is_dense,
+                             const T* (&starts)[Packs]) const {
+    bool are_whole = counts_[0] > 0;
+#pragma unroll
+    for (int pack = 0; pack < Packs; ++pack) {
+      const T* const start = data + offset_of(array, first_slot(pack), is_dense);
+      starts[pack] = pack == 0 || counts_[pack] > 0 ? start : starts[0];
+      are_whole &= (counts_[pack] <= 0 || counts_[pack] >= pack_lanes) &&
+                   tarn::gpu::is_aligned(starts[pack], alignof(tarn::gpu::Pack<T, pack_lanes>));
+    }
+    return are_whole;
+  }
+
  private:
   /// There is no branch between the loads, so that all start before a conversion waits for one.
   template <class T, class Value>
@@ -150,16 +172,8 @@ class Tile {
                              Value (&values)[lanes]) const {
     using Pack = tarn::gpu::Pack<T, pack_lanes>;
     const T* starts[Packs];
-    bool are_whole = counts_[0] > 0;
-#pragma unroll
-    for (int pack = 0; pack < Packs; ++pack) {
-      const T* const start = data + offset_of(array, first_slot(pack), is_dense);
-      starts[pack] = pack == 0 || counts_[pack] > 0 ? start : starts[0];
-      are_whole &= (counts_[pack] <= 0 || counts_[pack] >= pack_lanes) &&
-                   tarn::gpu::is_aligned(starts[pack], alignof(Pack));
-    }
     Pack packs[Packs] = {};
-    if (are_whole) {
+    if (find_packs(array, data, is_dense, starts)) {
 #pragma unroll
       for (int pack = 0; pack < Packs; ++pack) {
         packs[pack] = tarn::gpu::load_pack<pack_lanes>(starts[pack]);
