@@ -1,16 +1,18 @@
-// Layout conversion on a GPU. A block moves one tile of a box at a time.
+// Layout conversion on a GPU. A block moves one tile of a box.
 
 #include "core/cuda/divider.h"
 #include "core/cuda/launch.h"
 #include "core/cuda/pack.h"
 #include "ops/add_request.h"
 #include "ops/cuda/families.h"
+#include "ops/layout/cuda/interleave.h"
 #include "ops/layout/plan.h"
 
 namespace tarn::gpu {
 namespace {
 
 using namespace layout;
+using namespace layout::gpu;
 using Byte = std::uint8_t;
 
 constexpr int block_size = default_block_size;
@@ -64,19 +66,17 @@ class Walk {
 /// For cells that are wide enough to be read where they are, and for tails.
 template <int Bytes>
 __global__ void __launch_bounds__(block_size)
-    copy_cells(const __grid_constant__ Box box, const Walk<cell, Bytes> walk,
+    copy_cells(const __grid_constant__ DeviceBox box, const Walk<cell, Bytes> walk,
                const Byte* __restrict__ from, Byte* __restrict__ to) {
-  for (std::int64_t index = blockIdx.x; index < box.tile_count; index += gridDim.x) {
-    const Tile tile = box.tile(index);
+  const Tile tile = box.own_tile();
 #pragma unroll 4
-    for (int i = 0; i < tile_bytes / Bytes; i += block_size) {
-      const Spot spot = walk.spot(i + static_cast<int>(threadIdx.x));
-      if (!spot.is_in(tile)) continue;
-      Pack<Byte, Bytes> bytes{};
-      if (!box.is_tail)
-        bytes = load_pack<Bytes>(from + tile.from_offset + spot.offset(box, &Extent::from_stride));
-      store_pack(to + tile.to_offset + spot.offset(box, &Extent::to_stride), bytes);
-    }
+  for (int i = 0; i < tile_bytes / Bytes; i += block_size) {
+    const Spot spot = walk.spot(i + static_cast<int>(threadIdx.x));
+    if (!spot.is_in(tile)) continue;
+    Pack<Byte, Bytes> bytes{};
+    if (!box.is_tail)
+      bytes = load_pack<Bytes>(from + tile.from_offset + spot.offset(box, &Extent::from_stride));
+    store_pack(to + tile.to_offset + spot.offset(box, &Extent::to_stride), bytes);
   }
 }
 
@@ -85,8 +85,8 @@ TARN_HOST_DEVICE int pitch_of(const Box& box) { return box.tile_size[down] | 1; 
 
 /// Reads columns and writes rows, `Lanes` cells at a time, with the tile in shared memory between.
 template <class T, int Lanes>
-__global__ void __launch_bounds__(block_size, 3)
-    transpose(const __grid_constant__ Box box, const Walk<down, Lanes> by_columns,
+__global__ void __launch_bounds__(block_size, Lanes > 1 ? 4 : 3)
+    transpose(const __grid_constant__ DeviceBox box, const Walk<down, Lanes> by_columns,
               const Walk<across, Lanes> by_rows, const Byte* __restrict__ from,
               Byte* __restrict__ to) {
   constexpr int accesses = tile_bytes / sizeof(Pack<T, Lanes>);
@@ -97,44 +97,41 @@ __global__ void __launch_bounds__(block_size, 3)
     const int column = spot.along[deep] * box.tile_size[across] + spot.along[across];
     return shared_memory<T>() + column * pitch + spot.along[down];
   };
-  for (std::int64_t index = blockIdx.x; index < box.tile_count; index += gridDim.x) {
-    const Tile tile = box.tile(index);
+  const Tile tile = box.own_tile();
 #pragma unroll 1
-    for (int first = static_cast<int>(threadIdx.x); first < accesses; first += batch * block_size) {
-      Pack<T, Lanes> packs[batch] = {};
-      T* places[batch];
+  for (int first = static_cast<int>(threadIdx.x); first < accesses; first += batch * block_size) {
+    Pack<T, Lanes> packs[batch] = {};
+    T* places[batch];
 #pragma unroll
-      for (int i = 0; i < batch; ++i) {
-        const Spot spot = by_columns.spot(first + i * block_size);
-        const std::int64_t offset = tile.from_offset + spot.offset(box, &Extent::from_stride);
-        places[i] = spot.is_in(tile) ? staged(spot) : nullptr;
-        if (places[i] != nullptr)
-          packs[i] = load_pack<Lanes>(reinterpret_cast<const T*>(from + offset));
-      }
-#pragma unroll
-      for (int i = 0; i < batch; ++i) {
-        for (int lane = 0; lane < Lanes && places[i] != nullptr; ++lane)
-          places[i][lane] = packs[i][lane];
-      }
+    for (int i = 0; i < batch; ++i) {
+      const Spot spot = by_columns.spot(first + i * block_size);
+      const std::int64_t offset = tile.from_offset + spot.offset(box, &Extent::from_stride);
+      places[i] = spot.is_in(tile) ? staged(spot) : nullptr;
+      if (places[i] != nullptr)
+        packs[i] = load_pack<Lanes>(reinterpret_cast<const T*>(from + offset));
     }
-    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < batch; ++i) {
+      for (int lane = 0; lane < Lanes && places[i] != nullptr; ++lane)
+        places[i][lane] = packs[i][lane];
+    }
+  }
+  __syncthreads();
 #pragma unroll 4
-    for (int i = 0; i < accesses; i += block_size) {
-      const Spot spot = by_rows.spot(i + static_cast<int>(threadIdx.x));
-      if (!spot.is_in(tile)) continue;
-      Pack<T, Lanes> pack;
-      for (int lane = 0; lane < Lanes; ++lane) pack[lane] = staged(spot)[lane * pitch];
-      store_pack(reinterpret_cast<T*>(to + tile.to_offset + spot.offset(box, &Extent::to_stride)),
-                 pack);
-    }
-    __syncthreads();
+  for (int i = 0; i < accesses; i += block_size) {
+    const Spot spot = by_rows.spot(i + static_cast<int>(threadIdx.x));
+    if (!spot.is_in(tile)) continue;
+    Pack<T, Lanes> pack;
+    for (int lane = 0; lane < Lanes; ++lane) pack[lane] = staged(spot)[lane * pitch];
+    store_pack(reinterpret_cast<T*>(to + tile.to_offset + spot.offset(box, &Extent::to_stride)),
+               pack);
   }
 }
 
 /// Queues one box between two buffers.
 class Mover {
  public:
-  Mover(const Box& box, const KernelCall& call)
+  Mover(const DeviceBox& box, const KernelCall& call)
       : box_(box), from_(call.input<Byte>(0)), to_(call.output<Byte>(0)), stream_(call.stream) {}
 
   void queue() const {
@@ -172,7 +169,7 @@ class Mover {
     return static_cast<int>(bits & -bits);
   }
 
-  LaunchShape block_for_each_tile() const { return threads_for_each(box_.tile_count * block_size); }
+  LaunchShape block_for_each_tile() const { return {.grid = box_.grid(), .block = block_size}; }
 
   template <int Bytes>
   void queue_copy() const {
@@ -183,7 +180,7 @@ class Mover {
   template <class T, int Lanes>
   void queue_transpose() const {
     if constexpr (Lanes > 1) {
-      if (widest_access(true) < static_cast<int>(Lanes * sizeof(T))) return queue_transpose<T, 1>();
+      if (widest_access(true) < static_cast<int>(Lanes * sizeof(T))) return queue_uneven<T>();
     }
     LaunchShape shape = block_for_each_tile();
     shape.shared_bytes = sizeof(T) * box_.tile_size[deep] * box_.tile_size[across] * pitch_of(box_);
@@ -191,18 +188,35 @@ class Mover {
            Walk<across, Lanes>(box_), from_, to_);
   }
 
-  const Box& box_;
+  /// For a transpose whose columns or rows are not of whole packs.
+  template <class T>
+  void queue_uneven() const {
+    LaunchShape shape = block_for_each_tile();
+    shape.shared_bytes = tile_bytes;
+    if (is_aligned(from_ + box_.from_offset) && is_aligned(to_ + box_.to_offset)) {
+      if (Lines<down>::fit(box_)) {
+        return launch(interleave<T>, shape, stream_, box_, Lines<down>(box_), from_, to_);
+      }
+      if (Lines<across>::fit(box_)) {
+        return launch(deinterleave<T>, shape, stream_, box_, Lines<across>(box_), from_, to_);
+      }
+    }
+    queue_transpose<T, 1>();
+  }
+
+  const DeviceBox& box_;
   const Byte* from_;
   Byte* to_;
   Stream stream_;
 };
 
 Kernel prepare(const KernelSpec& spec) {
-  const std::vector<Box> boxes = plan_boxes(conversion_of(spec), tile_bytes);
+  const std::vector<Box> planned = plan_boxes(conversion_of(spec), tile_bytes);
+  const std::vector<DeviceBox> boxes(planned.begin(), planned.end());
   const auto run = [boxes](const KernelCall& call) {
-    for (const Box& box : boxes) Mover(box, call).queue();
+    for (const DeviceBox& box : boxes) Mover(box, call).queue();
   };
-  return {.run = run, .name = "tiles", .held_bytes = boxes.size() * sizeof(Box)};
+  return {.run = run, .name = "tiles", .held_bytes = boxes.size() * sizeof(DeviceBox)};
 }
 
 }  // namespace
