@@ -32,6 +32,7 @@ class Planner {
     resolve_views();
     const std::vector<Symbol> order = schedule();
     find_last_reads(order);
+    plan_.threads = target_.threads;
     plan_.input_count = model_.inputs().size();
     for (std::size_t i = 0; i < plan_.input_count; ++i) {
       values_[graph_.id(model_.inputs()[i])].place = {Block::input, i};

@@ -47,6 +47,7 @@ struct Resident {
 
 struct Plan {
   std::size_t input_count = 0;
+  int threads = 1;
   std::vector<TensorType> outputs;
   std::vector<Step> steps;
   /// The steps from this one on write state. The copies come just before them.

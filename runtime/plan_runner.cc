@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/parallel.h"
 #include "graph/launch.h"
 
 namespace tarn {
@@ -120,11 +121,18 @@ void PlanRunner::launch(Stream stream) {
     queue_.backend.zero(status, sizeof(Status), stream);
   }
   launch_steps(0, plan_.first_update, stream);
-  for (const auto& [from, output] : plan_.copies) {
-    queue_.backend.copy(memory_.outputs[output], address_of(from), plan_.outputs[output].bytes(),
-                        stream);
-  }
+  for (const OutputCopy& copy : plan_.copies) copy_output(copy, stream);
   launch_steps(plan_.first_update, calls_.size(), stream);
+}
+
+void PlanRunner::copy_output(const OutputCopy& copy, Stream stream) const {
+  auto* const to = static_cast<std::byte*>(memory_.outputs[copy.output]);
+  const auto* const from = static_cast<const std::byte*>(address_of(copy.from));
+  const auto bytes = static_cast<std::int64_t>(plan_.outputs[copy.output].bytes());
+  const int threads = queue_.device.is_cpu() ? threads_for(bytes, plan_.threads) : 1;
+  parallel_for(bytes, threads, [&](std::int64_t begin, std::int64_t end, int) {
+    queue_.backend.copy(to + begin, from + begin, static_cast<std::size_t>(end - begin), stream);
+  });
 }
 
 void PlanRunner::launch_steps(std::size_t begin, std::size_t end, Stream stream) {

@@ -48,6 +48,7 @@ class PlanRunner {
   void resolve_addresses();
   void launch(Stream stream);
   void launch_steps(std::size_t begin, std::size_t end, Stream stream);
+  void copy_output(const OutputCopy& copy, Stream stream) const;
   void throw_if_failed(const Status& status) const;
 
   Plan plan_;

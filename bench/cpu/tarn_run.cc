@@ -98,6 +98,9 @@ std::vector<Symbol> outputs_of_pass(Workload& workload, Feed& feed) {
     wanted.push_back(feed.symbols.data()[operand]);
   }
   workload.dy = random_tensor(y.type().concrete(), workload.operands.size());
+  // PyTorch sums 16-bit gradients in 16 bits. Its result can be compared only if those sums are
+  // exact.
+  if (size_of(y.dtype()) == 2) workload.dy = sign(workload.dy);
   return without_forward_pass(y, gradients({y}, wanted, {feed.add(workload.dy)}), feed);
 }
 

@@ -53,7 +53,7 @@ struct Box {
     return axes[down].from_stride == axes[cell].size && axes[across].to_stride == axes[cell].size;
   }
 
-  TARN_HOST_DEVICE Tile tile(std::int64_t index) const {
+  Tile tile(std::int64_t index) const {
     Tile found{from_offset, to_offset, {}};
     const auto enter = [&](int axis, std::int64_t step) {
       if (tiles[axis] == 1) return std::int64_t{0};
