@@ -22,11 +22,11 @@ std::vector<Pointer> pointers_to(std::span<const Tensor> tensors) {
   return pointers;
 }
 
+}  // namespace
+
 Tensor bytes_on(Device device, std::size_t count) {
   return Tensor::empty({static_cast<std::int64_t>(count)}, DType::uint8, device);
 }
-
-}  // namespace
 
 std::vector<TensorType> infer_concrete(const Op& op, const Attributes& attributes,
                                        std::span<const TensorType> inputs,

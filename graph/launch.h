@@ -2,6 +2,7 @@
 
 // The steps from an operator to a running kernel, shared by eager calls, folding and the executor.
 
+#include <cstddef>
 #include <span>
 #include <vector>
 
@@ -10,6 +11,9 @@
 #include "tarn/graph/op.h"
 
 namespace tarn {
+
+/// Memory for scratch, an arena or a Status, with any contents.
+Tensor bytes_on(Device device, std::size_t count);
 
 /// Inference on concrete inputs. Throws if it leaves an output's shape open.
 std::vector<TensorType> infer_concrete(const Op& op, const Attributes& attributes,

@@ -6,6 +6,7 @@
 #include "core/buffer_checks.h"
 #include "core/fail.h"
 #include "core/parallel.h"
+#include "graph/launch.h"
 #include "graph/passes/binding.h"
 #include "runtime/plan_cache.h"
 
@@ -35,7 +36,7 @@ class Reserve {
   void* at_least(std::size_t bytes, const Queue& queue) {
     if (!memory_.defined() || memory_.bytes() < bytes) {
       release(queue);
-      memory_ = Tensor::empty({static_cast<std::int64_t>(bytes)}, DType::uint8, queue.device);
+      memory_ = bytes_on(queue.device, bytes);
       queue.settle();
     }
     return memory_.raw_data();

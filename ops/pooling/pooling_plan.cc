@@ -97,8 +97,8 @@ class PoolingPlan::Passes {
     Kernel kernel =
         prepare_kernel(op, {attributes_, inputs, outputs, std::span(requests).first(outputs.size()),
                             std::vector<Tensor>(inputs.size()), where_.device, where_.threads});
-    const auto scratch_bytes = static_cast<std::int64_t>(kernel.scratch_bytes);
-    return {std::move(kernel), Tensor::empty({scratch_bytes}, DType::uint8, where_.device)};
+    Tensor scratch = bytes_on(where_.device, kernel.scratch_bytes);
+    return {std::move(kernel), std::move(scratch)};
   }
 
   void run(std::string_view op, std::initializer_list<const TensorType*> input_types,
