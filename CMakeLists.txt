@@ -34,6 +34,7 @@ target_compile_features(tarn_compute PUBLIC cxx_std_20)
 target_include_directories(tarn_compute PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(tarn_compute PRIVATE
   tarn_internal tarn_simd OpenMP::OpenMP_CXX Eigen3::Eigen ${CMAKE_DL_LIBS})
+tarn_precompile_headers(tarn_compute)
 
 include(cmake/cuda.cmake)
 

@@ -6,6 +6,7 @@ add_executable(tarn_cli ${sources})
 set_target_properties(tarn_cli PROPERTIES OUTPUT_NAME tarn)
 target_link_libraries(tarn_cli PRIVATE
   tarn::tarn tarn_internal CLI11::CLI11 nlohmann_json::nlohmann_json)
+tarn_precompile_headers(tarn_cli filesystem)
 # It only parses arguments, and optimising CLI11 would double its compile time.
-set_source_files_properties(main.cc PROPERTIES
-  COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS TARN_VERSION="${PROJECT_VERSION}")
+tarn_compile_quickly(main.cc)
+set_source_files_properties(main.cc PROPERTIES COMPILE_DEFINITIONS TARN_VERSION="${PROJECT_VERSION}")

@@ -39,3 +39,17 @@ function(tarn_glob result)
   list(FILTER sources EXCLUDE REGEX "(^|/)cuda/")
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
+
+# Parses the standard headers, and any others given, once for the whole target. That nearly halves
+# the time of a build.
+function(tarn_precompile_headers target)
+  set(headers algorithm any array atomic cmath cstring functional map memory mutex numeric optional
+    ranges set shared_mutex span string unordered_map variant vector fmt/format.h ${ARGN})
+  list(TRANSFORM headers REPLACE ".+" "$<$<COMPILE_LANGUAGE:CXX>:<\\0$<ANGLE-R>>")
+  target_precompile_headers(${target} PRIVATE ${headers})
+endfunction()
+
+# For files in which nothing is worth the optimiser's time.
+function(tarn_compile_quickly)
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+endfunction()

@@ -1,13 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
-#include <cstdint>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <utility>
 
-#include "tarn/graph/kernel.h"
+#include "graph/recipe.h"
 #include "tarn/graph/variable.h"
 
 namespace tarn {
@@ -15,30 +14,31 @@ namespace tarn {
 /// Lets all plans of a model share its folded values. A value lives while some plan uses it.
 class FoldCache {
  public:
-  /// A value's number in the graph, and the mode that it was computed in.
-  using Key = std::pair<std::size_t, Mode>;
-
-  /// `version` is the newest of the Variables that the value is computed from.
-  std::shared_ptr<Variable> find(const Key& key, std::uint64_t version) const {
+  std::shared_ptr<Variable> find(const Recipe& recipe) const {
     const std::lock_guard lock(mutex_);
-    const auto found = entries_.find(key);
-    if (found == entries_.end() || found->second.version != version) return nullptr;
-    return found->second.value.lock();
+    const auto found = entries_.find(recipe);
+    return found == entries_.end() ? nullptr : found->second.lock();
   }
 
-  void store(const Key& key, std::uint64_t version, const std::shared_ptr<Variable>& value) {
+  /// Gives the value to use, which is another thread's if that came first.
+  std::shared_ptr<Variable> store(const Recipe& recipe, std::shared_ptr<Variable> value) {
     const std::lock_guard lock(mutex_);
-    entries_[key] = {version, value};
+    if (entries_.size() >= next_sweep_) {
+      std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
+      next_sweep_ = std::max(first_sweep, 2 * entries_.size());
+    }
+    std::weak_ptr<Variable>& entry = entries_[recipe];
+    if (auto earlier = entry.lock()) return earlier;
+    entry = value;
+    return value;
   }
 
  private:
-  struct Entry {
-    std::uint64_t version = 0;
-    std::weak_ptr<Variable> value;
-  };
+  static constexpr std::size_t first_sweep = 256;
 
   mutable std::mutex mutex_;
-  std::map<Key, Entry> entries_;
+  std::map<Recipe, std::weak_ptr<Variable>> entries_;
+  std::size_t next_sweep_ = first_sweep;
 };
 
 }  // namespace tarn

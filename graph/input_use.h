@@ -26,6 +26,15 @@ inline std::vector<InputUse> input_uses(const Node& node) {
 
 inline bool reaches_kernel(InputUse use) { return use == InputUse::data || use == InputUse::state; }
 
+/// Calls `visit(input, position, use)` for each input that the node's kernel gets a pointer to.
+template <class Visit>
+void for_each_kernel_input(const Node& node, const Visit& visit) {
+  const std::vector<InputUse> uses = input_uses(node);
+  for (std::size_t i = 0; i < uses.size(); ++i) {
+    if (reaches_kernel(uses[i])) visit(node.inputs[i], i, uses[i]);
+  }
+}
+
 bool allows_in_place(const Op& op, std::size_t input, std::size_t output);
 bool is_view(const Node& node);
 bool writes_state(const Node& node);

@@ -1,6 +1,7 @@
 #include "graph/launch.h"
 
 #include "core/fail.h"
+#include "graph/input_use.h"
 #include "tarn/graph/inference.h"
 
 namespace tarn {
@@ -49,6 +50,21 @@ Kernel prepare_kernel(const Op& op, const KernelSpec& spec) {
       spec.device.is_cpu() ? op.find<FCompute<Cpu>>() : op.find<FCompute<Gpu>>();
   if (prepare == nullptr) fail("has no kernel for {}", spec.device);
   return (*prepare)(spec);
+}
+
+Kernel prepare_kernel(const Node& node, std::span<const Request> requests, Device device,
+                      int threads) {
+  const std::vector<InputUse> uses = input_uses(node);
+  std::vector<TensorType> inputs;
+  std::vector<Tensor> values(uses.size());
+  for (std::size_t i = 0; i < uses.size(); ++i) {
+    inputs.push_back(node.inputs[i].type().concrete());
+    if (uses[i] == InputUse::host_value) values[i] = node.inputs[i].node().constant;
+  }
+  std::vector<TensorType> outputs;
+  for (const ValueType& output : node.outputs) outputs.push_back(output.concrete());
+  return prepare_kernel(*node.op,
+                        {node.attributes, inputs, outputs, requests, values, device, threads});
 }
 
 Status fetch_status(Backend& backend, const Status* status, Stream stream) {

@@ -9,6 +9,7 @@
 #include "tarn/core/backend.h"
 #include "tarn/graph/kernel.h"
 #include "tarn/graph/op.h"
+#include "tarn/graph/symbol.h"
 
 namespace tarn {
 
@@ -22,6 +23,9 @@ std::vector<TensorType> infer_concrete(const Op& op, const Attributes& attribute
 
 /// Asks FCompute of the spec's device. The kernel's `run` is empty if there is nothing to do.
 Kernel prepare_kernel(const Op& op, const KernelSpec& spec);
+/// The same for a node of a bound graph.
+Kernel prepare_kernel(const Node& node, std::span<const Request> requests, Device device,
+                      int threads);
 
 /// Waits for `stream`, and reads a Status from the back end's device.
 Status fetch_status(Backend& backend, const Status* status, Stream stream);

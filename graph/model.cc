@@ -90,10 +90,13 @@ struct Model::State {
   std::vector<Symbol> variables;
   std::unordered_map<std::string_view, Variable*> variables_by_name;
   FoldCache fold_cache;
+  ModelInfo info;
 };
 
-Model::Model(std::vector<Symbol> inputs, std::vector<Symbol> outputs, std::vector<Symbol> updates)
+Model::Model(std::vector<Symbol> inputs, std::vector<Symbol> outputs, std::vector<Symbol> updates,
+             ModelInfo info)
     : state_(std::make_shared<State>(std::move(inputs), std::move(outputs), std::move(updates))) {
+  state_->info = std::move(info);
   check_inputs(state_->inputs, graph());
   check_updates(*this);
   for (const Symbol& value : graph().nodes()) {
@@ -110,6 +113,7 @@ const std::vector<Symbol>& Model::inputs() const { return state_->inputs; }
 const std::vector<Symbol>& Model::outputs() const { return state_->outputs; }
 const std::vector<Symbol>& Model::updates() const { return state_->updates; }
 const Graph& Model::graph() const { return state_->graph; }
+const ModelInfo& Model::info() const { return state_->info; }
 const std::vector<Symbol>& Model::variables() const { return state_->variables; }
 FoldCache& Model::fold_cache() const { return state_->fold_cache; }
 
@@ -119,6 +123,19 @@ std::string Model::output_name(std::size_t index) const {
   }
   const std::string& name = outputs()[index].name();
   return name.empty() ? fmt::format("output_{}", index) : name;
+}
+
+Symbol Model::value(std::string_view name) const {
+  Symbol found;
+  for (const Symbol& result : graph().nodes()) {
+    for (const Symbol& output : outputs_of(result)) {
+      if (output.name() != name) continue;
+      if (found.defined()) fail("the model has several values named \"{}\"", name);
+      found = output;
+    }
+  }
+  if (!found.defined()) fail("the model has no value named \"{}\"", name);
+  return found;
 }
 
 Variable& Model::variable(std::string_view name) const {

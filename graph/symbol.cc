@@ -1,5 +1,7 @@
 #include "tarn/graph/symbol.h"
 
+#include <atomic>
+
 #include "core/fail.h"
 
 namespace tarn {
@@ -50,6 +52,17 @@ Symbol Symbol::named(std::string name) const {
   if (node().name.empty()) node_->name = name;
   node_->output_names[static_cast<std::size_t>(index_)] = std::move(name);
   return *this;
+}
+
+std::vector<Symbol> outputs_of(const Symbol& result) {
+  std::vector<Symbol> outputs;
+  for (int i = 0; i < std::ssize(result.node().outputs); ++i) outputs.push_back(result.sibling(i));
+  return outputs;
+}
+
+Node::Node() {
+  static std::atomic<std::uint64_t> last_serial{0};
+  serial = ++last_serial;
 }
 
 Node::~Node() {

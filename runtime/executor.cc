@@ -8,7 +8,9 @@
 #include "core/parallel.h"
 #include "graph/launch.h"
 #include "graph/passes/binding.h"
+#include "graph/passes/optimize.h"
 #include "runtime/plan_cache.h"
+#include "tarn/ops/registry.h"
 
 namespace tarn {
 namespace {
@@ -61,19 +63,17 @@ class Executor::Engine {
  public:
   Engine(Model to_run, const ExecutorOptions& options)
       : model(std::move(to_run)),
-        target_{options.device, resolve_threads(options.threads), options.mode},
+        target_{options.device, resolve_threads(options.threads)},
+        optimizes_(options.optimize),
         is_profiling_(options.profile),
         queue_(options.device, options.stream),
+        deciding_inputs_(find_deciding_inputs(model)),
         cache_(options.plan_cache_bytes),
         input_stages_(model.inputs().size()),
         output_stages_(model.outputs().size()) {
     const std::size_t input_count = model.inputs().size();
     query_ = {std::vector<const TensorType*>(input_count), std::vector<Tensor>(input_count)};
     memory_ = {nullptr, std::vector<void*>(input_count), std::vector<void*>(output_stages_.size())};
-    const std::vector<bool> deciding = find_deciding_values(model.graph());
-    for (std::size_t i = 0; i < input_count; ++i) {
-      if (deciding[model.graph().id(model.inputs()[i])]) deciding_inputs_.push_back(i);
-    }
   }
 
   Engine(const Engine&) = delete;
@@ -206,8 +206,10 @@ class Executor::Engine {
     }
     for (const std::size_t i : deciding_inputs_) query_.values[i] = query_.values[i].clone();
 
-    Binding binding(model, types, query_.values, target_.mode, target_.threads);
-    auto runner = std::make_unique<PlanRunner>(make_plan(model, binding, target_), queue_,
+    Folder folder(model, target_.threads);
+    BoundGraph graph = bind_graph(model, types, query_.values, folder);
+    if (optimizes_) optimize(graph, folder, default_registry(), target_.device);
+    auto runner = std::make_unique<PlanRunner>(make_plan(graph, folder, target_), queue_,
                                                is_profiling_ ? &profiler : nullptr);
     // Before the plan is cached, so that one too large for memory leaves the executor as it was.
     arena_.at_least(runner->plan().arena_bytes, queue_);
@@ -231,9 +233,10 @@ class Executor::Engine {
   }
 
   const PlanTarget target_;
+  const bool optimizes_;
   const bool is_profiling_;
   const Queue queue_;
-  std::vector<std::size_t> deciding_inputs_;
+  const std::vector<std::size_t> deciding_inputs_;
   PlanCache cache_;
   std::uint64_t newest_version_ = 0;
   Reserve arena_;

@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "graph/input_use.h"
 #include "graph/launch.h"
+#include "graph/passes/value_map.h"
 #include "runtime/arena_planner.h"
 
 namespace tarn {
@@ -17,15 +18,13 @@ using Block = Place::Block;
 
 constexpr std::size_t forever = std::numeric_limits<std::size_t>::max();
 
+TensorType type_of(const Symbol& value) { return value.type().concrete(); }
+
 /// Until `lay_out_arena`, the index of a Place in the arena is that of its Lifetime.
 class Planner {
  public:
-  Planner(const Model& model, Binding& binding, const PlanTarget& target)
-      : model_(model),
-        graph_(model.graph()),
-        binding_(binding),
-        target_(target),
-        values_(graph_.value_count()) {}
+  Planner(const BoundGraph& bound, Folder& folder, const PlanTarget& target)
+      : bound_(bound), folder_(folder), target_(target), values_(bound.roots()) {}
 
   Plan build() && {
     find_needed_values();
@@ -33,16 +32,17 @@ class Planner {
     const std::vector<Symbol> order = schedule();
     find_last_reads(order);
     plan_.threads = target_.threads;
-    plan_.input_count = model_.inputs().size();
+    plan_.input_count = bound_.inputs.size();
     for (std::size_t i = 0; i < plan_.input_count; ++i) {
-      values_[graph_.id(model_.inputs()[i])].place = {Block::input, i};
+      if (values_.graph.contains(bound_.inputs[i]))
+        value(bound_.inputs[i]).place = {Block::input, i};
     }
     for (std::size_t time = 0; time < order.size(); ++time) {
       with_context([&] { return order[time].node().label(); },
                    [&] { add_step(order[time], time); });
     }
     lay_out_arena(place_outputs());
-    plan_.folded_variables = binding_.folded_variables();
+    plan_.folded_variables = folder_.folded_variables();
     return std::move(plan_);
   }
 
@@ -55,19 +55,11 @@ class Planner {
     Place place;
   };
 
-  Value& value(const Symbol& symbol) { return values_[graph_.id(symbol)]; }
+  Value& value(const Symbol& symbol) { return values_[symbol]; }
   Value& source(const Symbol& symbol) { return value(value(symbol).source); }
 
   bool is_computed(const Symbol& symbol) {
-    return value(symbol).is_needed && !binding_.is_fixed(symbol);
-  }
-
-  static std::vector<Symbol> outputs_of(const Symbol& result) {
-    std::vector<Symbol> outputs;
-    for (int i = 0; i < std::ssize(result.node().outputs); ++i) {
-      outputs.push_back(result.sibling(i));
-    }
-    return outputs;
+    return value(symbol).is_needed && !folder_.is_fixed(symbol);
   }
 
   bool must_run(const Symbol& result) {
@@ -76,17 +68,9 @@ class Planner {
             std::ranges::any_of(outputs_of(result), [&](auto& out) { return is_computed(out); }));
   }
 
-  template <class Visit>
-  static void for_each_kernel_input(const Node& node, const Visit& visit) {
-    const std::vector<InputUse> uses = input_uses(node);
-    for (std::size_t i = 0; i < uses.size(); ++i) {
-      if (reaches_kernel(uses[i])) visit(node.inputs[i], i, uses[i]);
-    }
-  }
-
   void find_needed_values() {
-    for (const Symbol& output : model_.outputs()) value(output).is_needed = true;
-    for (const Symbol& result : std::views::reverse(graph_.nodes())) {
+    for (const Symbol& output : bound_.outputs) value(output).is_needed = true;
+    for (const Symbol& result : std::views::reverse(values_.graph.nodes())) {
       if (!must_run(result)) continue;
       for_each_kernel_input(result.node(),
                             [&](const Symbol& input, auto...) { value(input).is_needed = true; });
@@ -94,9 +78,9 @@ class Planner {
   }
 
   void resolve_views() {
-    for (const Symbol& result : graph_.nodes()) {
+    for (const Symbol& result : values_.graph.nodes()) {
       for (const Symbol& output : outputs_of(result)) value(output).source = output;
-      if (is_view(result.node()) && !binding_.is_fixed(result)) {
+      if (is_view(result.node()) && !folder_.is_fixed(result)) {
         value(result).source = value(result.node().inputs[0]).source;
       }
     }
@@ -104,7 +88,7 @@ class Planner {
 
   std::vector<Symbol> schedule() {
     std::vector<Symbol> order;
-    for (const Symbol& result : graph_.nodes()) {
+    for (const Symbol& result : values_.graph.nodes()) {
       if (must_run(result) && !is_view(result.node())) order.push_back(result);
     }
     std::ranges::stable_partition(order, [](auto& result) { return !writes_state(result.node()); });
@@ -116,7 +100,7 @@ class Planner {
       for_each_kernel_input(order[time].node(),
                             [&](const Symbol& input, auto...) { source(input).last_read = time; });
     }
-    for (const Symbol& output : model_.outputs()) source(output).last_read = forever;
+    for (const Symbol& output : bound_.outputs) source(output).last_read = forever;
   }
 
   /// Variables and folded values become residents when they are first asked for.
@@ -126,8 +110,8 @@ class Planner {
     if (place.block != Block::none) return place;
     place = {Block::resident, plan_.residents.size()};
     const std::shared_ptr<Variable>& variable = origin.node().variable;
-    plan_.residents.push_back({variable ? variable : binding_.fold(origin)});
-    if (!binding_.is_shared(origin)) plan_.held_bytes += binding_.type(origin).bytes();
+    plan_.residents.push_back({variable ? variable : folder_.fold(origin)});
+    if (!folder_.is_shared(origin)) plan_.held_bytes += type_of(origin).bytes();
     return place;
   }
 
@@ -138,10 +122,10 @@ class Planner {
 
   /// An input's buffer that `output` may take over at this step, if there is one.
   std::optional<Place> find_reusable(const Step& step, const Symbol& output, std::size_t time) {
-    const Node& node = *step.node;
-    const TensorType& type = binding_.type(output);
+    const Node& node = output.node();
+    const TensorType type = type_of(output);
     const auto may_share = [&](std::size_t input) {
-      const TensorType& other = binding_.type(node.inputs[input]);
+      const TensorType other = type_of(node.inputs[input]);
       return allows_in_place(*node.op, input, static_cast<std::size_t>(output.index())) &&
              other.shape == type.shape && size_of(other.dtype) == size_of(type.dtype);
     };
@@ -165,12 +149,12 @@ class Planner {
       lifetimes_[reused->index].last_step = result.last_read;
       return result.place = *reused;
     }
-    return result.place = new_buffer(binding_.type(output).bytes(), time, result.last_read);
+    return result.place = new_buffer(type_of(output).bytes(), time, result.last_read);
   }
 
   void add_step(const Symbol& result, std::size_t time) {
     const Node& node = result.node();
-    Step step{&node, {}, std::vector<Place>(node.inputs.size()), {}, {}};
+    Step step{node.op, node.name, {}, std::vector<Place>(node.inputs.size()), {}, {}};
     for_each_kernel_input(node, [&](const Symbol& input, std::size_t i, InputUse use) {
       step.inputs[i] = place_of(input);
       if (use == InputUse::state) plan_.residents[step.inputs[i].index].is_written = true;
@@ -181,10 +165,7 @@ class Planner {
       step.outputs.push_back(is_computed(output) ? place_output(step, output, time) : Place{});
     }
 
-    step.kernel = prepare_kernel(
-        *node.op,
-        {node.attributes, binding_.input_types(node), binding_.output_types(result), requests,
-         binding_.host_values(node), target_.device, target_.threads, target_.mode});
+    step.kernel = prepare_kernel(node, requests, target_.device, target_.threads);
     if (!step.kernel.run) return;
     if (step.kernel.scratch_bytes > 0) {
       step.scratch = new_buffer(step.kernel.scratch_bytes, time, time);
@@ -201,9 +182,9 @@ class Planner {
   /// Has kernels write straight into the caller's tensors. Gives each buffer's output, if any.
   std::vector<std::optional<std::size_t>> place_outputs() {
     std::vector<std::optional<std::size_t>> output_of(lifetimes_.size());
-    for (std::size_t i = 0; i < model_.outputs().size(); ++i) {
-      plan_.outputs.push_back(binding_.type(model_.outputs()[i]));
-      const Place place = place_of(model_.outputs()[i]);
+    for (std::size_t i = 0; i < bound_.outputs.size(); ++i) {
+      plan_.outputs.push_back(type_of(bound_.outputs[i]));
+      const Place place = place_of(bound_.outputs[i]);
       if (place.block == Block::arena && !output_of[place.index]) {
         output_of[place.index] = i;
         lifetimes_[place.index].bytes = 0;
@@ -232,19 +213,18 @@ class Planner {
     settle(plan_.status);
   }
 
-  const Model& model_;
-  const Graph& graph_;
-  Binding& binding_;
+  const BoundGraph& bound_;
+  Folder& folder_;
   const PlanTarget& target_;
-  std::vector<Value> values_;
+  ValueMap<Value> values_;
   std::vector<Lifetime> lifetimes_;
   Plan plan_;
 };
 
 }  // namespace
 
-Plan make_plan(const Model& model, Binding& binding, const PlanTarget& target) {
-  return Planner(model, binding, target).build();
+Plan make_plan(const BoundGraph& graph, Folder& folder, const PlanTarget& target) {
+  return Planner(graph, folder, target).build();
 }
 
 }  // namespace tarn

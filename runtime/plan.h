@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "graph/passes/binding.h"
@@ -26,7 +27,9 @@ struct Place {
 
 /// One kernel call.
 struct Step {
-  const Node* node = nullptr;
+  /// For messages and the profile.
+  const Op* op = nullptr;
+  std::string name;
   Kernel kernel;
   std::vector<Place> inputs;
   std::vector<Place> outputs;
@@ -65,9 +68,8 @@ struct Plan {
 struct PlanTarget {
   Device device;
   int threads = 1;
-  Mode mode = Mode::evaluation;
 };
 
-Plan make_plan(const Model& model, Binding& binding, const PlanTarget& target);
+Plan make_plan(const BoundGraph& graph, Folder& folder, const PlanTarget& target);
 
 }  // namespace tarn

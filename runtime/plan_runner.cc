@@ -19,8 +19,8 @@ PlanRunner::PlanRunner(Plan plan, const Queue& queue, Profiler* profiler)
   for (const Step& step : plan_.steps) {
     input_addresses_.resize(input_addresses_.size() + step.inputs.size());
     output_addresses_.resize(output_addresses_.size() + step.outputs.size());
-    if (profiler_ != nullptr) profile_entries_.push_back(profiler_->entry_for(step));
   }
+  if (profiler_ != nullptr) profile_entries_ = profiler_->entries_for(plan_);
   memory_.inputs.reserve(plan_.input_count);
   memory_.outputs.reserve(plan_.outputs.size());
   refresh_residents();
@@ -159,7 +159,7 @@ void PlanRunner::launch_steps(std::size_t begin, std::size_t end, Stream stream)
 void PlanRunner::throw_if_failed(const Status& status) const {
   if (status.code == 0) return;
   const Step& step = plan_.steps.at(static_cast<std::size_t>(status.code - 1));
-  fail("{}: {}", step.node->label(), step.kernel.explain_failure(status.value));
+  fail("{}: {}", node_label(step.op->name(), step.name), step.kernel.explain_failure(status.value));
 }
 
 }  // namespace tarn

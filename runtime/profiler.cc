@@ -2,11 +2,20 @@
 
 namespace tarn {
 
-std::size_t Profiler::entry_for(const Step& step) {
-  const auto [found, is_new] =
-      positions_.try_emplace({step.node, step.kernel.name}, entries_.size());
-  if (is_new) entries_.push_back({step.node->name, step.node->op->name(), step.kernel.name});
-  return found->second;
+std::vector<std::size_t> Profiler::entries_for(const Plan& plan) {
+  std::vector<std::size_t> found;
+  std::map<Description, std::size_t> seen;
+  for (const Step& step : plan.steps) {
+    const Description description{step.name, step.op->name(), step.kernel.name};
+    std::vector<std::size_t>& alike = positions_[description];
+    const std::size_t turn = seen[description]++;
+    if (turn == alike.size()) {
+      alike.push_back(entries_.size());
+      entries_.push_back({step.name, step.op->name(), step.kernel.name});
+    }
+    found.push_back(alike[turn]);
+  }
+  return found;
 }
 
 std::vector<ProfileEntry> Profiler::entries() const {

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <map>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "runtime/plan.h"
@@ -14,8 +14,8 @@ namespace tarn {
 /// Adds up time by node and kernel variant, over all plans of an executor.
 class Profiler {
  public:
-  /// The entry that `record` adds this step's time to.
-  std::size_t entry_for(const Step& step);
+  /// For each step, the entry that `record` adds its time to.
+  std::vector<std::size_t> entries_for(const Plan& plan);
 
   void record(std::size_t entry, double seconds) {
     ++entries_[entry].calls;
@@ -27,8 +27,12 @@ class Profiler {
   void reset();
 
  private:
+  /// The names of a node, its operator and its kernel. Nodes need no names, so several may share
+  /// it.
+  using Description = std::array<std::string, 3>;
+
   std::vector<ProfileEntry> entries_;
-  std::map<std::pair<const Node*, std::string>, std::size_t> positions_;
+  std::map<Description, std::vector<std::size_t>> positions_;
 };
 
 }  // namespace tarn

@@ -17,4 +17,4 @@ target_link_options(cpu_bench PRIVATE ${OpenMP_CXX_FLAGS} LINKER:--allow-shlib-u
 set_source_files_properties(python_peer.cc PROPERTIES
   COMPILE_DEFINITIONS TARN_BENCH_DIRECTORY="${PROJECT_SOURCE_DIR}/bench")
 # Nothing in these is timed, and they build much sooner so.
-set_source_files_properties(main.cc python_peer.cc report.cc PROPERTIES COMPILE_OPTIONS -O0)
+tarn_compile_quickly(main.cc python_peer.cc report.cc)

@@ -75,6 +75,7 @@ Op& add_repeat(Registry& registry, const char* name, const char* summary,
   return add_planned_op(registry, name, summary, plan_of(UnaryOp::identity))
       .set<FInferShape>(std::move(infer))
       .set<FAcceptsBlocked>(true)
+      .set<FSimplify>(elementwise::skip_if_same_type)
       .set<FGradient>(repeat_gradient);
 }
 
@@ -86,6 +87,7 @@ void register_repeat(Registry& registry) {
   add_repeat(registry, "BroadcastLike", "The first input repeated to fill the shape of the second",
              infer_broadcast_like)
       .inputs(2)
+      .set<FCorrectLayout>(elementwise::follow_largest_input)
       .set<FShapeOnlyInputs>([](const Attributes&) { return std::vector{1}; });
   add_repeat(registry, "BroadcastAxis", "The input with axes of size 1 stretched",
              infer_broadcast_axis)

@@ -63,38 +63,6 @@ Layout common_layout(std::span<const ValueType> inputs) {
   return tagged == nullptr ? Layout() : tagged->layout();
 }
 
-/// An input's layout, with none taken as channels-first. Empty if its rank does not fit `wanted`.
-Layout present_layout(const Shape& shape, const Layout& wanted) {
-  const Layout& tag = shape.layout();
-  if (!tag.empty()) return tag.spatial_rank() == wanted.spatial_rank() ? tag : Layout();
-  const Layout plain = Layout::channels_first(wanted.spatial_rank());
-  return shape.rank() == plain.rank() ? plain : Layout();
-}
-
-/// Every input moves with the first, apart from single elements, which need not.
-std::optional<LayoutChoice> same_layout_throughout(const InferContext& context,
-                                                   const Layout& layout) {
-  const Shape& first = context.shape(0);
-  const Layout present = present_layout(first, layout);
-  if (present.empty()) return std::nullopt;
-  LayoutChoice choice{{layout}, {layout}, context.attributes};
-  for (const ValueType& input : context.inputs.subspan(1)) {
-    const Shape& shape = input.shape;
-    if (shape.has_rank() && shape.rank() <= layout.spatial_rank() + 2 && shape.layout().empty() &&
-        std::ranges::all_of(shape.dims(), is_one)) {
-      choice.inputs.emplace_back();
-      continue;
-    }
-    if (present_layout(shape, layout) != present) return std::nullopt;
-    for (const char letter : {'N', 'C'}) {
-      const int axis = present.axis_of(letter);
-      if (layout.block_of(letter) > 1 && shape[axis] != first[axis]) return std::nullopt;
-    }
-    choice.inputs.push_back(layout);
-  }
-  return choice;
-}
-
 }  // namespace
 
 Shape broadcast_shapes(std::span<const ValueType> inputs) {
@@ -127,6 +95,15 @@ DType common_type(const InferContext& context, int first) {
   return context.dtype(first);
 }
 
+std::vector<Arranged> follow_largest_input(const LayoutContext& context) {
+  return context.throughout(context.leading_order(), context.node().attributes);
+}
+
+std::vector<Symbol> skip_if_same_type(const RewriteContext& context) {
+  if (context.input(0).type().concrete() != context.result.type().concrete()) return {};
+  return {context.input(0)};
+}
+
 Op& add_planned_op(Registry& registry, const std::string& name, std::string summary,
                    FPlan::Value plan) {
   return registry.add(name, std::move(summary))
@@ -143,7 +120,7 @@ Op& add_broadcasting_op(Registry& registry, const std::string& name, std::string
       .inputs(input_count)
       .set<FInferShape>(
           [](const InferContext& context) { return std::vector{broadcast_shapes(context.inputs)}; })
-      .set<FCorrectLayout>(same_layout_throughout)
+      .set<FCorrectLayout>(follow_largest_input)
       .set<FAcceptsBlocked>(true)
       .set<FInplaceOption>(pairs);
 }

@@ -8,6 +8,8 @@
 
 #include "ops/elementwise/plan.h"
 #include "tarn/graph/inference.h"
+#include "tarn/graph/layout_choice.h"
+#include "tarn/graph/rewrite.h"
 
 namespace tarn::elementwise {
 
@@ -19,6 +21,12 @@ Shape broadcast_shapes(std::span<const ValueType> inputs);
 
 /// The element type of the inputs from `first` on. Throws if they differ.
 DType common_type(const InferContext& context, int first = 0);
+
+/// The FCorrectLayout of an operator whose inputs broadcast, and whose options name no axis.
+std::vector<Arranged> follow_largest_input(const LayoutContext& context);
+
+/// The FSimplify of an operator that changes nothing if its result has its first input's type.
+std::vector<Symbol> skip_if_same_type(const RewriteContext& context);
 
 /// Adds an operator with its CPU kernel, and with the FPlan from which a GPU makes its own.
 Op& add_planned_op(Registry& registry, const std::string& name, std::string summary,

@@ -75,18 +75,6 @@ std::vector<Shape> infer_backward_shape(const InferContext& context) {
   return {x.shape};
 }
 
-/// It takes any layout, and its result stays as it is. `side` names its first input's layout.
-FCorrectLayout::Value any_layout_as(Layout ConvertLayoutOptions::* side) {
-  return [=](const InferContext& context, const Layout& layout) -> std::optional<LayoutChoice> {
-    ConvertLayoutOptions options = context.options<ConvertLayoutOptions>();
-    if (layout.spatial_rank() != options.to.spatial_rank()) return std::nullopt;
-    options.*side = layout;
-    LayoutChoice choice{std::vector<Layout>(context.inputs.size()), {Layout()}, options};
-    choice.inputs[0] = layout;
-    return choice;
-  };
-}
-
 std::vector<Symbol> gradient(const GradientContext& context) {
   return {call_op("ConvertLayoutBackward", context.options<ConvertLayoutOptions>(), context.dy(),
                   context.input(0))};
@@ -117,15 +105,14 @@ void register_layout(Registry& registry) {
   using namespace layout;
   add_op(registry, "ConvertLayout", "Moves the elements into another layout")
       .set<FInferShape>(infer_shape)
-      .set<FCorrectLayout>(any_layout_as(&ConvertLayoutOptions::from))
+
       .set<FGradient>(gradient);
 
   add_op(registry, "ConvertLayoutBackward", "The gradient of ConvertLayout, from (dy, x)")
       .inputs(2)
       .dtypes(floating_dtypes)
       .set<FInferShape>(infer_backward_shape)
-      .set<FShapeOnlyInputs>([](const Attributes&) { return std::vector{backward_x_input}; })
-      .set<FCorrectLayout>(any_layout_as(&ConvertLayoutOptions::to));
+      .set<FShapeOnlyInputs>([](const Attributes&) { return std::vector{backward_x_input}; });
 }
 
 }  // namespace tarn

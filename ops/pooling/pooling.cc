@@ -8,6 +8,7 @@
 #include "tarn/graph/gradient.h"
 #include "tarn/graph/inference.h"
 #include "tarn/graph/kernel.h"
+#include "tarn/graph/layout_choice.h"
 #include "tarn/ops/registry.h"
 
 namespace tarn {
@@ -90,22 +91,33 @@ std::vector<int> unread_backward_inputs(const Attributes& attributes) {
   return {x_input, saved_input};
 }
 
-/// Pooling runs in any layout that keeps the spatial axes together, with every tensor in it.
-/// A workspace is opaque, so it has none.
-FCorrectLayout::Value same_layout_throughout(bool reads_workspace, bool is_forward) {
-  return [=](const InferContext& context, const Layout& layout) -> std::optional<LayoutChoice> {
-    PoolOptions options = context.options<PoolOptions>();
-    const Shape& input = context.shape(0);
-    if (!input.has_rank() || !keeps_spatial_axes_together(layout) ||
-        layout.spatial_rank() != layout_of(options.layout, input).spatial_rank()) {
-      return std::nullopt;
-    }
-    options.layout = layout;
-    LayoutChoice choice{std::vector(context.inputs.size(), layout), {layout}, options};
-    if (reads_workspace) choice.inputs[saved_input] = {};
-    if (is_forward && options.type == PoolType::max) choice.outputs = {layout, layout, {}};
-    return choice;
+/// Pooling is fast in both orders, so it follows x. Backward then follows the forward pass, whose
+/// workspace it may read. That is opaque, and alone has one axis.
+std::vector<Arranged> follow_input(const LayoutContext& context, std::size_t x) {
+  const AxisOrder& order = context.present(x).order;
+  PoolOptions options = context.options<PoolOptions>();
+  if (!options.layout.empty() || order.is_plain() || order.layout().empty()) return {};
+  options.layout = order.layout();
+  const auto order_of = [&](const Symbol& value) {
+    return value.shape().rank() == 1 ? AxisOrder::plain(1) : order;
   };
+  std::vector<Symbol> inputs;
+  for (const Symbol& input : context.node().inputs) {
+    inputs.push_back(context.input(inputs.size(), order_of(input)));
+  }
+  std::vector<Arranged> outputs;
+  for (const Symbol& output : outputs_of(make_node(*context.node().op, options, inputs))) {
+    outputs.push_back({output, order_of(output)});
+  }
+  return outputs;
+}
+
+std::vector<Arranged> forward_layout(const LayoutContext& context) {
+  return follow_input(context, 0);
+}
+
+std::vector<Arranged> backward_layout(const LayoutContext& context) {
+  return follow_input(context, x_input);
 }
 
 std::vector<Symbol> gradient(const GradientContext& context) {
@@ -148,7 +160,7 @@ void register_pooling(Registry& registry) {
       .dtypes(pooled_dtypes)
       .set<FInferShape>(infer_shapes)
       .set<FInferType>(infer_types)
-      .set<FCorrectLayout>(same_layout_throughout(/*reads_workspace=*/false, /*is_forward=*/true))
+      .set<FCorrectLayout>(forward_layout)
       .set<FGradient>(gradient)
       .set<FCompute<Cpu>>(cpu::prepare_forward);
 
@@ -157,7 +169,7 @@ void register_pooling(Registry& registry) {
       .dtypes(floating_dtypes)
       .set<FInferShape>(infer_backward_shape)
       .set<FShapeOnlyInputs>(unread_backward_inputs)
-      .set<FCorrectLayout>(same_layout_throughout(/*reads_workspace=*/false, /*is_forward=*/false))
+      .set<FCorrectLayout>(backward_layout)
       .set<FCompute<Cpu>>(cpu::prepare_backward);
 
   add_op(registry, "MaxPoolingBackward", "The gradient of max Pooling, from (dy, x, workspace)")
@@ -165,7 +177,7 @@ void register_pooling(Registry& registry) {
       .dtypes(floating_dtypes)
       .set<FInferShape>(infer_max_backward_shape)
       .set<FShapeOnlyInputs>([](const Attributes&) { return std::vector<int>{x_input}; })
-      .set<FCorrectLayout>(same_layout_throughout(/*reads_workspace=*/true, /*is_forward=*/false))
+      .set<FCorrectLayout>(backward_layout)
       .set<FCompute<Cpu>>(cpu::prepare_backward_from_workspace);
 }
 

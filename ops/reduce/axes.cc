@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/fail.h"
+#include "ops/reduce/plan.h"
 
 namespace tarn::reduce {
 namespace {
@@ -90,36 +91,32 @@ Shape reduced_shape_before_axes(const ReduceOptions& options, const Shape& input
   return Shape(std::vector<Dim>(static_cast<std::size_t>(rank)));
 }
 
-std::optional<int> moved_axis(int axis, const Shape& shape, const Layout& layout) {
-  if (layout.is_blocked() || shape.layout().is_blocked() || layout.rank() != shape.rank()) {
-    return std::nullopt;
-  }
-  const Layout present =
-      shape.layout().empty() ? Layout::channels_first(layout.spatial_rank()) : shape.layout();
-  return layout.axis_of(present[axis].letter);
-}
-
-std::optional<LayoutChoice> reduce_in_layout(const InferContext& context, const Layout& layout) {
-  const Shape& input = context.shape(0);
-  if (context.input_count() > 1 || input.rank() == 0) return std::nullopt;
+std::vector<Arranged> reduce_in_layout(Reduction reduction, const LayoutContext& context) {
+  const auto& [memory, order] = context.present(0);
+  if (order.is_plain()) return {};
+  const std::vector<Symbol>& inputs = context.node().inputs;
   ReduceOptions options = context.options<ReduceOptions>();
-  const AxisSet reduced = reduced_axes(options, input);
+  if (inputs.size() > 1) options = with_axes(options, inputs[1].node().constant);
+  const AxisSet reduced = reduced_axes(options, inputs[0].shape());
   Dims gone;
   Dims kept;
-  for (int axis = 0; axis < input.rank(); ++axis) {
-    const std::optional<int> moved = moved_axis(axis, input, layout);
-    if (!moved) return std::nullopt;
-    (reduced[axis] ? gone : kept).push_back(*moved);
+  options.axes = {};
+  for (int position = 0; position < order.rank(); ++position) {
+    const int axis = order[position];
+    if (reduced[axis]) {
+      gone.push_back(axis);
+      options.axes.push_back(position);
+    } else {
+      const auto gone_before = (reduced << (max_rank - axis)).count();
+      kept.push_back(axis - static_cast<int>(gone_before));
+    }
   }
-  // A result of lower rank has no layout, so its axes must come out in the same order. So must the
-  // reduced axes, by which argmax counts.
-  const bool keeps_rank = options.keepdims || gone.empty();
-  if (!keeps_rank && !std::ranges::is_sorted(kept)) return std::nullopt;
-  if (!std::ranges::is_sorted(gone)) return std::nullopt;
-  options.axes = gone;
+  // A position counts over the reduced axes in their order.
+  if (finds_position(reduction) && !std::ranges::is_sorted(gone)) return {};
   options.exclude = false;
   options.noop_with_empty_axes = gone.empty();
-  return LayoutChoice{{layout}, {keeps_rank ? layout : Layout()}, options};
+  return {{make_node(*context.node().op, options, {memory}),
+           options.keepdims ? order : AxisOrder(kept)}};
 }
 
 }  // namespace tarn::reduce

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "tarn/graph/inference.h"
+#include "tarn/graph/layout_choice.h"
 #include "tarn/ops/reduce_options.h"
 
 namespace tarn::reduce {
@@ -32,11 +33,7 @@ Shape reduced_shape(const ReduceOptions& options, const Shape& input);
 Shape reduced_shape_before_axes(const ReduceOptions& options, const Shape& input,
                                 const Shape& axes);
 
-/// Where an axis of `shape` goes in `layout`, or nothing if the tensor cannot take that layout.
-/// Neither side may be blocked.
-std::optional<int> moved_axis(int axis, const Shape& shape, const Layout& layout);
-
-/// FCorrectLayout for a reduction.
-std::optional<LayoutChoice> reduce_in_layout(const InferContext& context, const Layout& layout);
+/// FCorrectLayout for a reduction, which follows its input.
+std::vector<Arranged> reduce_in_layout(Reduction reduction, const LayoutContext& context);
 
 }  // namespace tarn::reduce

@@ -143,7 +143,9 @@ void add_reduction(Registry& registry, const Row& row) {
   Op& op = add_op(registry, row.name, row.summary)
                .inputs(1, 2)
                .set<FValueInputs>({1})
-               .set<FCorrectLayout>(reduce_in_layout)
+               .set<FCorrectLayout>([=](const LayoutContext& context) {
+                 return reduce_in_layout(reduction, context);
+               })
                .set<FInferShape>([=](const InferContext& context) {
                  return std::vector{infer_shape(reduction, context)};
                })

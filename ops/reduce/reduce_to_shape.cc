@@ -10,6 +10,7 @@
 #include "tarn/graph/inference.h"
 #include "tarn/graph/kernel.h"
 #include "tarn/ops/broadcast.h"
+#include "tarn/ops/shape.h"
 
 namespace tarn::reduce {
 namespace {
@@ -111,6 +112,40 @@ std::vector<Symbol> division_gradient(const GradientContext& context) {
   return {call_op("DivideByCount", {}, context.dy(), context.input(1))};
 }
 
+std::vector<Arranged> follow_operands(const LayoutContext& context) {
+  std::vector<Arranged> outputs = elementwise::follow_largest_input(context);
+  const Dims target = context.result.shape().sizes();
+  if (outputs.empty() || outputs[0].order.rank() == target.size()) return outputs;
+  // The target got leading axes of size 1, which go again.
+  const AxisOrder& order = outputs[0].order;
+  const int added = order.rank() - target.size();
+  Dims axes;
+  for (const std::int64_t axis : order.axes()) {
+    if (axis >= added) axes.push_back(axis - added);
+  }
+  const AxisOrder left(axes);
+  return {
+      {call_op("Reshape", ReshapeOptions{left.arrange(target), true}, outputs[0].memory), left}};
+}
+
+std::vector<Arranged> follow_dividend(const LayoutContext& context) {
+  const auto& [memory, order] = context.present(0);
+  return {{call_op("DivideByCount", {}, memory, context.present(1).memory), order}};
+}
+
+/// Gradients are built before sizes are known, and most turn out to have nothing to sum.
+std::vector<Symbol> unfuse_if_nothing_is_reduced(const RewriteContext& context) {
+  const auto& options = context.options<FusedReduceOptions>();
+  const Symbol& a = context.input(big);
+  const Symbol& b = context.input(lhs);
+  const bool is_plain = !options.inner && a.dtype() == b.dtype() &&
+                        (options.outer == BinaryOp::mul || options.outer == BinaryOp::div);
+  if (!is_plain) return {};
+  const Symbol unfused = options.outer == BinaryOp::mul ? a * b : a / b;
+  if (unfused.type().concrete() != context.result.type().concrete()) return {};
+  return {unfused};
+}
+
 std::vector<int> second_input(const Attributes&) { return {1}; }
 
 std::vector<int> fused_target_input(const Attributes& attributes) {
@@ -126,6 +161,8 @@ void register_reductions_to_shape(Registry& registry) {
       .set<FShapeOnlyInputs>(second_input)
       .set<FAcceptsBlocked>(true)
       .set<FInferShape>(infer_target)
+      .set<FSimplify>(elementwise::skip_if_same_type)
+      .set<FCorrectLayout>(follow_operands)
       .set<FGradient>(sum_to_gradient);
 
   run_on_engine(
@@ -139,6 +176,8 @@ void register_reductions_to_shape(Registry& registry) {
       .set<FShapeOnlyInputs>(fused_target_input)
       .set<FAcceptsBlocked>(true)
       .set<FInferShape>(infer_fused_target)
+      .set<FSimplify>(unfuse_if_nothing_is_reduced)
+      .set<FCorrectLayout>(follow_operands)
       .set<FGradient>(fused_gradient);
 
   run_on_engine(
@@ -149,6 +188,7 @@ void register_reductions_to_shape(Registry& registry) {
       .set<FShapeOnlyInputs>(second_input)
       .set<FAcceptsBlocked>(true)
       .set<FInferShape>([](const InferContext& context) { return std::vector{context.shape(0)}; })
+      .set<FCorrectLayout>(follow_dividend)
       .set<FGradient>(division_gradient);
 }
 

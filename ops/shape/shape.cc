@@ -137,6 +137,7 @@ void register_shape(Registry& registry) {
       .options<ReshapeOptions>(
           {{"shape", &ReshapeOptions::shape}, {"allow_zero", &ReshapeOptions::allow_zero}})
       .set<FValueInputs>({1})
+      .set<FRole>(Role::reshape)
       .set<FInferShape>(infer_reshape);
 
   add_view(registry, "ReshapeLike", "The same elements in the shape of the second input")

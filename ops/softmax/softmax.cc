@@ -32,13 +32,10 @@ std::vector<Shape> infer_shape(const InferContext& context) {
   return {shape};
 }
 
-std::optional<LayoutChoice> in_layout(const InferContext& context, const Layout& layout) {
-  const Shape& shape = context.shape(0);
-  if (!shape.has_rank()) return std::nullopt;
-  const int axis = reduce::resolve_axis(context.options<SoftmaxOptions>().axis, shape);
-  const std::optional<int> moved = reduce::moved_axis(axis, shape, layout);
-  if (!moved) return std::nullopt;
-  return LayoutChoice{{layout}, {layout}, SoftmaxOptions{*moved}};
+std::vector<Arranged> in_layout(const LayoutContext& context) {
+  const AxisOrder& order = context.present(0).order;
+  return context.throughout(
+      order, SoftmaxOptions{order.position_of(context.options<SoftmaxOptions>().axis)});
 }
 
 Symbol gradient(Form form, const GradientContext& context) {

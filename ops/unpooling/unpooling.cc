@@ -10,6 +10,7 @@
 #include "ops/unpooling/cpu/kernels.h"
 #include "ops/unpooling/plan.h"
 #include "tarn/graph/gradient.h"
+#include "tarn/graph/layout_choice.h"
 
 namespace tarn {
 namespace unpooling {
@@ -117,20 +118,12 @@ std::vector<Shape> infer_backward_shape(const InferContext& context) {
 }
 
 /// Indices are logical, so only their places move. An output shape is logical too, and stays.
-FCorrectLayout::Value same_layout_throughout(Direction direction) {
-  return [=](const InferContext& context, const Layout& layout) -> std::optional<LayoutChoice> {
-    UnpoolOptions options = context.options<UnpoolOptions>();
-    const Shape& data = context.shape(data_input);
-    if (!data.has_rank() || !pooling::keeps_spatial_axes_together(layout)) return std::nullopt;
-    if (pooling::layout_of(options.layout, data).spatial_rank() != layout.spatial_rank()) {
-      return std::nullopt;
-    }
-    options.layout = layout;
-    LayoutChoice choice{{layout, layout}, {layout}, options};
-    choice.inputs.resize(context.inputs.size(),
-                         direction == Direction::forward ? Layout() : layout);
-    return choice;
-  };
+std::vector<Arranged> follow_data(const LayoutContext& context) {
+  const AxisOrder& order = context.present(data_input).order;
+  UnpoolOptions options = context.options<UnpoolOptions>();
+  if (!options.layout.empty() || order.layout().empty()) return {};
+  options.layout = order.layout();
+  return context.throughout(order, options);
 }
 
 std::vector<Symbol> gradient(const GradientContext& context) {
@@ -149,7 +142,7 @@ Op& add_op(Registry& registry, const char* name, const char* summary, Direction 
                                {"output_size", &UnpoolOptions::output_size},
                                {"layout", &UnpoolOptions::layout}})
       .set<FAcceptsBlocked>(true)
-      .set<FCorrectLayout>(same_layout_throughout(direction))
+      .set<FCorrectLayout>(follow_data)
       .set<FCompute<Cpu>>(adding_through_scratch(
           [direction](const KernelSpec& spec) { return cpu::prepare(spec, direction); }));
 }

@@ -64,20 +64,6 @@ TEST(Broadcast, KeepsALayoutWhereItStillHolds) {
   EXPECT_THAT([&] { blocked(6, 9) + of({2, 1, 1, 1, 1}); }, FailsWith("blocked"));
 }
 
-TEST(Broadcast, OffersAnotherLayoutOnlyIfEveryOperandCanFollow) {
-  const auto offer = [](const Shape& other, const Layout& layout) -> std::string {
-    const std::array inputs{ValueType{{2, 8, 5, 5}}, ValueType{other}};
-    const auto choice =
-        (*default_registry().at("Mul").find<FCorrectLayout>())({{}, inputs, {}}, layout);
-    return choice ? to_string(choice->inputs[1]) + ">" + to_string(choice->outputs[0]) : "no";
-  };
-  EXPECT_EQ(offer({1, 8, 1, 1}, "NHWC"), "NHWC>NHWC");
-  EXPECT_EQ(offer({1, 8, 1, 1}, "NCHW4c"), "NCHW4c>NCHW4c");
-  EXPECT_EQ(offer({}, "NCHW4c"), ">NCHW4c");
-  EXPECT_EQ(offer({2, 1, 5, 5}, "NCHW4c"), "no");
-  EXPECT_EQ(offer({8, 1, 1}, "NHWC"), "no");
-}
-
 TEST(Broadcast, ScalarsTakeTheTypeBesideThem) {
   const Tensor x = tensor_of({{2}, DType::float16}, {1, 4});
   EXPECT_EQ((2 - x / 0.5F).dtype(), DType::float16);

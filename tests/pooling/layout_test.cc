@@ -117,15 +117,5 @@ TEST(ConvertLayoutInference, RefusesLayoutsThatDoNotFit) {
   EXPECT_THAT([&] { to_layout(to_layout(x, "NHWC"), "NCHW", "NCHW"); }, FailsWith("NHWC", "NCHW"));
 }
 
-TEST(ConvertLayoutInference, TakesItsInputInAnyLayout) {
-  const Symbol y = to_layout(input("x", {1, 3, 4, 4}), "NHWC");
-  const LayoutChoice choice = choice_for(y, "NCHW8c").value();
-  EXPECT_THAT(choice.inputs, ElementsAre(Layout("NCHW8c")));
-  const auto options = std::any_cast<ConvertLayoutOptions>(choice.attributes);
-  EXPECT_EQ(options.from, Layout("NCHW8c"));
-  EXPECT_EQ(options.to, Layout("NHWC"));
-  EXPECT_FALSE(choice_for(y, "NCW"));
-}
-
 }  // namespace
 }  // namespace tarn::test

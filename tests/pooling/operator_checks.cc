@@ -8,14 +8,6 @@
 
 namespace tarn::test {
 
-std::optional<LayoutChoice> choice_for(const Symbol& result, const Layout& layout) {
-  const Node& node = result.node();
-  std::vector<ValueType> types;
-  for (const Symbol& value : node.inputs) types.push_back(value.type());
-  const std::vector<Tensor> values(types.size());
-  return (*node.op->find<FCorrectLayout>())({node.attributes, types, values}, layout);
-}
-
 Request random_request(Random& random) {
   const std::int64_t lot = draw(random, 0, 19);
   return lot == 0 ? Request::null : lot < 5 ? Request::add : Request::write;

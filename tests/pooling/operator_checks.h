@@ -13,9 +13,6 @@
 
 namespace tarn::test {
 
-/// Asks FCorrectLayout of the node that computes `result`.
-std::optional<LayoutChoice> choice_for(const Symbol& result, const Layout& layout);
-
 Request random_request(Random& random);
 
 /// Every plane of a tensor, of whole numbers whose doubles the type still holds exactly.

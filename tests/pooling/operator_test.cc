@@ -151,23 +151,6 @@ TEST(PoolingErrors, AGradientOfTheWrongShape) {
   EXPECT_THAT([&] { pool_backward(dy, x, y, {.kernel = {2}}); }, FailsWith("NCW", "NWC"));
 }
 
-TEST(PoolingLayouts, FollowTheInputIntoAnyThatKeepsTheSpatialAxesTogether) {
-  const Symbol x = input("x", {"batch", 3, 8, 8});
-  const Symbol y = max_pool(x, {2, 2});
-  for (const Layout layout : {"NHWC", "NCHW8c", "NCHW16n16c"}) {
-    const LayoutChoice choice = choice_for(y, layout).value();
-    EXPECT_THAT(choice.inputs, ElementsAre(layout));
-    EXPECT_THAT(choice.outputs, ElementsAre(layout, layout, Layout()));
-    EXPECT_EQ(std::any_cast<PoolOptions>(choice.attributes).layout, layout);
-  }
-  EXPECT_FALSE(choice_for(y, "NHCW"));
-  EXPECT_FALSE(choice_for(y, "NWC"));
-
-  const Symbol dx = call_op("MaxPoolingBackward", y.node().attributes, y, x, y.sibling(2));
-  const Layout last = "NHWC";
-  EXPECT_THAT(choice_for(dx, last).value().inputs, ElementsAre(last, last, Layout()));
-}
-
 TARN_SUITE_ON_EVERY_TARGET(PoolingRequests);
 
 TEST_P(PoolingRequests, CannotAddToIndices) {

@@ -153,14 +153,5 @@ TEST(MaxUnpoolInference, RefusesWhatDoesNotFit) {
   EXPECT_THAT([&] { max_unpool(x, x, {.kernel = {2}}); }, FailsWith("indices", "int64", "float32"));
 }
 
-TEST(MaxUnpoolInference, FollowsItsInputIntoAnotherLayout) {
-  const Layout last = "NWC";
-  const LayoutChoice choice = choice_for(unpooled({}, {1, 2, 3}, {1, 2, 6}), last).value();
-  EXPECT_THAT(choice.inputs, ElementsAre(last, last, Layout()));
-  EXPECT_THAT(choice.outputs, ElementsAre(last));
-  EXPECT_EQ(std::any_cast<UnpoolOptions>(choice.attributes).layout, last);
-  EXPECT_FALSE(choice_for(unpooled({{"kernel", "2, 2"}}), "NHCW"));
-}
-
 }  // namespace
 }  // namespace tarn::test

@@ -67,23 +67,6 @@ TEST(ReduceLayouts, StayWhereTheRankDoes) {
   EXPECT_EQ(softmax(x).shape().layout(), Layout("NHWC"));
 }
 
-TEST(ReduceLayouts, AxesMoveWithTheLayout) {
-  const auto in_channels_last = [](const Symbol& y) {
-    const Node& node = y.node();
-    const std::vector types{node.inputs[0].type()};
-    const std::vector<Tensor> values(1);
-    return (*node.op->find<FCorrectLayout>())({node.attributes, types, values}, "NHWC");
-  };
-  const Symbol x = input("x", {2, 3, 5, 6});
-  const auto pooled = in_channels_last(mean(x, {.axes = {2, 3}}));
-  ASSERT_TRUE(pooled);
-  EXPECT_EQ(std::any_cast<ReduceOptions>(pooled->attributes).axes, (Dims{1, 2}));
-  EXPECT_TRUE(pooled->outputs[0].empty());
-  EXPECT_FALSE(in_channels_last(sum(x, {.axes = {0}})));
-  EXPECT_FALSE(in_channels_last(argmax(x)));
-  EXPECT_EQ(std::any_cast<SoftmaxOptions>(in_channels_last(softmax(x, 1))->attributes).axis, 3);
-}
-
 TEST(ReduceLayouts, TailsStayOutOfResults) {
   Random random(1);
   const Tensor plain =

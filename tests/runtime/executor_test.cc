@@ -213,13 +213,6 @@ TEST(Executor, StateIsWrittenLastAndNotAfterBadData) {
   EXPECT_THAT(first(reader.run()), ElementsAre(-12, -24));
 }
 
-TEST(Executor, TheModeReachesKernelsAndFolding) {
-  const Model model({}, {toy("IsTraining", {floats({5})})});
-  Executor training(model, {.mode = Mode::training});
-  EXPECT_THAT(first(training.run()), ElementsAre(1));
-  EXPECT_THAT(first(Executor(model).run()), ElementsAre(0));
-}
-
 TEST(Executor, ThePlanCacheIsBoundedAndKeepsWhatIsUsed) {
   const Symbol x = input("x", {"n"});
   Executor executor(Model({x}, {toy("Plus", {x, toy("Ones", {x})})}), {.plan_cache_bytes = 40'000});

@@ -69,8 +69,7 @@ void add_arithmetic(Registry& registry) {
   });
   add_fill(registry, "Zeros", [](const KernelSpec&) { return 0.f; });
   add_fill(registry, "Ones", [](const KernelSpec&) { return 1.f; });
-  add_fill(registry, "IsTraining",
-           [](const KernelSpec& spec) { return spec.mode == Mode::training ? 1.f : 0.f; });
+
   registry.at("Zeros").set<FRole>(Role::zeros_like);
   registry.at("Ones").set<FRole>(Role::ones_like);
 }

@@ -2,7 +2,6 @@
 
 #include <any>
 #include <functional>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -51,18 +50,6 @@ struct FInferShape {
 /// One element type for each output. Without it, every output has the first input's.
 struct FInferType {
   using Value = std::function<std::vector<DType>(const InferContext&)>;
-};
-
-/// How a node would run in another layout. An empty Layout leaves that value as it is.
-struct LayoutChoice {
-  std::vector<Layout> inputs;
-  std::vector<Layout> outputs;
-  Attributes attributes;
-};
-
-/// What the node needs in order to take its first input in the given layout, if it can.
-struct FCorrectLayout {
-  using Value = std::function<std::optional<LayoutChoice>(const InferContext&, const Layout&)>;
 };
 
 /// Set by operators that take blocked tensors, which means that they keep the tails zero and out

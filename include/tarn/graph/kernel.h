@@ -15,8 +15,6 @@
 
 namespace tarn {
 
-enum class Mode : std::uint8_t { evaluation, training };
-
 /// What the prepare phase knows. It is gone when that returns, so a kernel copies what it needs.
 struct KernelSpec {
   const Attributes& attributes;
@@ -28,7 +26,6 @@ struct KernelSpec {
   std::span<const Tensor> values;
   Device device{};
   int threads = 1;
-  Mode mode = Mode::evaluation;
 
   template <class Options>
   const Options& options() const {

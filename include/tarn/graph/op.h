@@ -92,8 +92,14 @@ class Op {
   std::map<std::type_index, std::shared_ptr<const void>> entries_;
 };
 
-/// The jobs for which passes create operators. Each runs with its default options.
-enum class Role : std::uint8_t { add, zeros_like, ones_like };
+/// The jobs for which passes create operators.
+enum class Role : std::uint8_t {
+  add,
+  zeros_like,
+  ones_like,
+  reshape,    ///< with the attributes "shape" and "allow_zero"
+  transpose,  ///< with the attribute "axes"
+};
 
 /// An operator's entry in this table says which Role it fills.
 struct FRole {

@@ -52,7 +52,7 @@ class Symbol {
 struct Node {
   enum class Kind : std::uint8_t { input, constant, variable, op };
 
-  Node() = default;
+  Node();
   Node(const Node&) = delete;
   ~Node();
 
@@ -60,6 +60,8 @@ struct Node {
   std::string label() const;
 
   Kind kind = Kind::op;
+  /// No other node has it, apart from copies with the same operator and options.
+  std::uint64_t serial;
   std::string name;
   std::vector<ValueType> outputs;
   std::vector<std::string> output_names;
@@ -70,6 +72,9 @@ struct Node {
   Attributes attributes;
   std::vector<Symbol> inputs;
 };
+
+/// Every output of the node that gives `result`.
+std::vector<Symbol> outputs_of(const Symbol& result);
 
 /// How messages refer to a node, which may have no name.
 std::string node_label(const std::string& what, const std::string& name);

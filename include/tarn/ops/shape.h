@@ -14,6 +14,8 @@ struct ReshapeOptions {
   Dims shape{};
   /// Makes a 0 mean a size of 0.
   bool allow_zero = false;
+
+  bool operator==(const ReshapeOptions&) const = default;
 };
 
 struct FlattenOptions {

@@ -21,7 +21,8 @@ namespace tarn {
 struct ExecutorOptions {
   Device device{};
   int threads = 0;  ///< 0 for `default_threads()`
-  Mode mode = Mode::evaluation;
+  /// Choose layouts, fuse operators and pack weights. Without it, each node runs as it was written.
+  bool optimize = true;
   /// The caller's stream, on which the caller then orders all work. By default the executor makes
   /// its own, and orders it with eager operators and with other executors.
   std::optional<Stream> stream{};
