@@ -12,6 +12,7 @@ Registry& default_registry() {
     register_broadcast(*filled);
     register_fill(*filled);
     register_conv(*filled);
+    register_conv_backward(*filled);
     register_matmul(*filled);
     register_pooling(*filled);
     register_reduce(*filled);

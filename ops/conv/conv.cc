@@ -1,10 +1,8 @@
-// The Conv operator and its two backward operators: attributes, inference and gradient.
+// The Conv operator: attributes and inference.
 
-#include "ops/backward_inference.h"
 #include "ops/conv/cpu/kernels.h"
+#include "ops/conv/operators.h"
 #include "ops/families.h"
-#include "tarn/graph/gradient.h"
-#include "tarn/ops/reduce.h"
 
 namespace tarn {
 namespace {
@@ -15,21 +13,10 @@ std::vector<Shape> infer_shape(const InferContext& context) {
   return {conv_plan::output_type(context.options<ConvOptions>(), context.inputs).shape};
 }
 
-std::vector<Symbol> gradient(const GradientContext& context) {
-  const auto backward = [&](const char* op) {
-    return call_op(op, context.options<ConvOptions>(), context.dy(), context.input(0),
-                   context.input(1));
-  };
-  std::vector gradients{backward("ConvBackwardInput"), backward("ConvBackwardWeights")};
-  if (context.needed.size() > 2 && context.needed[2]) {
-    gradients.push_back(sum(context.dy(), {.axes = {1}, .exclude = true}));
-  }
-  return gradients;
-}
+}  // namespace
 
-Op& add_op(Registry& registry, const char* name, const char* summary, Pass pass) {
+Op& conv_plan::add_op(Registry& registry, const char* name, const char* summary) {
   return registry.add(name, summary)
-      .inputs(pass == Pass::forward ? 2 : 3, 3)
       .dtypes(floating_dtypes)
       .options<ConvOptions>({{"kernel", &ConvOptions::kernel},
                              {"stride", &ConvOptions::stride},
@@ -38,30 +25,17 @@ Op& add_op(Registry& registry, const char* name, const char* summary, Pass pass)
                              {"pad_begin", &ConvOptions::pad_begin},
                              {"pad_end", &ConvOptions::pad_end},
                              {"convention", &ConvOptions::convention},
-                             {"groups", &ConvOptions::groups}})
-      .set<FCompute<Cpu>>([pass](const KernelSpec& spec) { return cpu::prepare_conv(pass, spec); });
+                             {"groups", &ConvOptions::groups}});
 }
-
-ValueType checked_forward_output(const InferContext& context) {
-  conv_plan::require_channels_first("the output's gradient", context.shape(0));
-  return conv_plan::output_type(context.options<ConvOptions>(), context.inputs.subspan(1));
-}
-
-}  // namespace
 
 void register_conv(Registry& registry) {
-  add_op(registry, "Conv", "Convolution over 1 to 3 spatial axes, of (x, weights[, bias])",
-         Pass::forward)
+  conv_plan::add_op(registry, "Conv",
+                    "Convolution over 1 to 3 spatial axes, of (x, weights[, bias])")
+      .inputs(2, 3)
       .set<FInferShape>(infer_shape)
-      .set<FGradient>(gradient);
-  infer_as_gradient_of(
-      add_op(registry, "ConvBackwardInput", "The gradient of Conv's input, from (dy, x, weights)",
-             Pass::input_gradient),
-      1, checked_forward_output);
-  infer_as_gradient_of(
-      add_op(registry, "ConvBackwardWeights",
-             "The gradient of Conv's weights, from (dy, x, weights)", Pass::weight_gradient),
-      2, checked_forward_output);
+      .set<FGradient>(conv_plan::gradient)
+      .set<FCompute<Cpu>>(
+          [](const KernelSpec& spec) { return cpu::prepare_conv(Pass::forward, spec); });
 }
 
 }  // namespace tarn
