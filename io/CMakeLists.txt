@@ -1,10 +1,14 @@
 find_package(Protobuf REQUIRED)
 find_package(ONNX REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(nlohmann_json REQUIRED)
 
-# All of Tarn: tarn::compute, and the readers and writers of files.
-tarn_glob(sources ${CMAKE_CURRENT_SOURCE_DIR})
+# All of Tarn: tarn::compute, the readers and writers of files, and training.
+tarn_glob(sources ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/nn)
 add_library(tarn ${sources})
 add_library(tarn::tarn ALIAS tarn)
-target_link_libraries(tarn PUBLIC tarn::compute PRIVATE tarn_internal onnx_proto ZLIB::ZLIB)
+target_link_libraries(tarn PUBLIC tarn::compute PRIVATE
+  tarn_internal onnx_proto ZLIB::ZLIB nlohmann_json::nlohmann_json $<LINK_ONLY:OpenMP::OpenMP_CXX>)
 tarn_precompile_headers(tarn filesystem)
+# Optimising the JSON library is not worth it for a header of a few kilobytes.
+tarn_compile_quickly(safetensors.cc)

@@ -1,10 +1,11 @@
 #include "io/files.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
-#include <cstdio>
+#include <random>
 #include <system_error>
 
 namespace tarn {
@@ -12,21 +13,40 @@ namespace {
 
 std::error_code last_error() { return {errno, std::generic_category()}; }
 
-/// Beside `path`, because a rename cannot cross file systems.
-std::filesystem::path temporary_beside(const std::filesystem::path& path) {
-  static std::atomic<unsigned> count{0};
-  return path.parent_path() / fmt::format(".tarn-{}-{}.tmp", getpid(), count++);
+void require_written(bool succeeded) {
+  if (!succeeded) fail("cannot write it: {}", last_error().message());
 }
 
-std::error_code write_and_close(std::FILE* file,
-                                std::initializer_list<std::span<const std::byte>> parts) {
-  std::error_code error;
-  for (const auto part : parts) {
-    if (error || part.empty()) continue;
-    if (std::fwrite(part.data(), 1, part.size(), file) != part.size()) error = last_error();
-  }
-  if (std::fclose(file) != 0 && !error) error = last_error();
-  return error;
+std::filesystem::path folder_of(const std::filesystem::path& path) {
+  return path.has_parent_path() ? path.parent_path() : ".";
+}
+
+/// Beside `path`, because a rename cannot cross file systems. It is random because a killed process
+/// may have left one, and process numbers repeat in containers.
+std::filesystem::path temporary_beside(const std::filesystem::path& path) {
+  std::random_device random;
+  return folder_of(path) / fmt::format(".tarn-{:08x}{:08x}.tmp", random(), random());
+}
+
+constexpr const char* open_files = "/proc/self/fd";
+
+/// A file with no name, of which a killed process leaves nothing. Null where there is no such
+/// thing.
+std::FILE* open_unnamed([[maybe_unused]] const std::filesystem::path& folder) {
+#ifdef O_TMPFILE
+  if (access(open_files, X_OK) != 0) return nullptr;
+  const int descriptor = open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+  if (descriptor >= 0) return fdopen(descriptor, "wb");
+#endif
+  return nullptr;
+}
+
+/// Makes a rename last through a power cut, on the file systems that can.
+void sync_folder(const std::filesystem::path& folder) {
+  const int descriptor = open(folder.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  fsync(descriptor);
+  close(descriptor);
 }
 
 }  // namespace
@@ -61,18 +81,65 @@ std::vector<std::byte> InputFile::read(std::size_t bytes) {
   return data;
 }
 
+std::string InputFile::read_text(std::size_t bytes) {
+  require(bytes);
+  std::string text(bytes, 0);
+  read_into(text.data(), bytes);
+  return text;
+}
+
+std::string InputFile::peek(std::size_t bytes) {
+  const std::streampos place = stream_.tellg();
+  std::string text = read_text(std::min(bytes, bytes_left_));
+  stream_.seekg(place);
+  bytes_left_ += text.size();
+  return text;
+}
+
+OutputFile::OutputFile(const std::filesystem::path& path) : path_(path) {
+  struct stat old{};
+  const bool exists = stat(path.c_str(), &old) == 0;
+  if (exists && !S_ISREG(old.st_mode)) fail("cannot write it: it is not a regular file");
+  file_.reset(open_unnamed(folder_of(path)));
+  if (!file_) {
+    temporary_ = temporary_beside(path);
+    file_.reset(std::fopen(temporary_.c_str(), "wbx"));
+    require_written(file_ != nullptr);
+  }
+  // A private file stays private.
+  if (exists) fchmod(fileno(file_.get()), old.st_mode & 0777);
+}
+
+OutputFile::~OutputFile() {
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void OutputFile::write(std::span<const std::byte> bytes) {
+  if (bytes.empty()) return;
+  require_written(std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size());
+}
+
+void OutputFile::commit() {
+  const int descriptor = fileno(file_.get());
+  require_written(std::fflush(file_.get()) == 0 && fsync(descriptor) == 0);
+  if (temporary_.empty()) {
+    // A link cannot replace a file, so it takes the rename too.
+    temporary_ = temporary_beside(path_);
+    const std::string unnamed = fmt::format("{}/{}", open_files, descriptor);
+    require_written(
+        linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) == 0);
+  }
+  require_written(std::fclose(file_.release()) == 0);
+  require_written(std::rename(temporary_.c_str(), path_.c_str()) == 0);
+  temporary_.clear();
+  sync_folder(folder_of(path_));
+}
+
 void write_file(const std::filesystem::path& path,
                 std::initializer_list<std::span<const std::byte>> parts) {
-  std::error_code ignored;
-  if (std::filesystem::is_other(path, ignored)) fail("cannot write it: it is not a regular file");
-  const std::filesystem::path temporary = temporary_beside(path);
-  std::FILE* const file = std::fopen(temporary.c_str(), "wbx");
-  if (file == nullptr) fail("cannot write it: {}", last_error().message());
-  std::error_code error = write_and_close(file, parts);
-  if (!error) std::filesystem::rename(temporary, path, error);
-  if (!error) return;
-  std::filesystem::remove(temporary, ignored);
-  fail("cannot write it: {}", error.message());
+  OutputFile file(path);
+  for (const auto part : parts) file.write(part);
+  file.commit();
 }
 
 }  // namespace tarn

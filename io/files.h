@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdio>
 #include <filesystem>
 #include <fstream>
 #include <initializer_list>
+#include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "core/fail.h"
@@ -21,6 +24,9 @@ class InputFile {
   /// Throws if fewer bytes are left.
   void read_into(void* destination, std::size_t bytes);
   std::vector<std::byte> read(std::size_t bytes);
+  std::string read_text(std::size_t bytes);
+  /// The next bytes, or as many as are left. They stay to be read.
+  std::string peek(std::size_t bytes);
 
  private:
   void require(std::size_t bytes) const;
@@ -29,7 +35,29 @@ class InputFile {
   std::size_t bytes_left_;
 };
 
-/// Writes the parts one after another. The file appears whole or not at all.
+/// How Tarn writes every file. Until `commit`, the path keeps what it had, whether the disk fills
+/// up, an error is thrown or the process is killed.
+class OutputFile {
+ public:
+  explicit OutputFile(const std::filesystem::path& path);
+  ~OutputFile();
+
+  void write(std::span<const std::byte> bytes);
+  /// Syncs the data to the disk, and then gives it the path.
+  void commit();
+
+ private:
+  struct Closer {
+    void operator()(std::FILE* file) const { std::fclose(file); }
+  };
+
+  std::filesystem::path path_;
+  /// Empty while the data has no name.
+  std::filesystem::path temporary_;
+  std::unique_ptr<std::FILE, Closer> file_;
+};
+
+/// Writes the parts one after another, through an OutputFile.
 void write_file(const std::filesystem::path& path,
                 std::initializer_list<std::span<const std::byte>> parts);
 

@@ -8,6 +8,7 @@
 
 #include "core/arithmetic.h"
 #include "io/elements.h"
+#include "io/file_kinds.h"
 #include "io/files.h"
 #include "tarn/graph/attributes.h"
 
@@ -26,16 +27,14 @@ struct Header {
   bool is_fortran_order = false;
 };
 
-std::string read_text(InputFile& file, std::size_t length) {
-  const std::vector<std::byte> bytes = file.read(length);
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
 /// The header's Python dictionary, without blanks and with one kind of quote.
 std::string read_dictionary(InputFile& file) {
-  const std::string start = read_text(file, std::min(magic.size(), file.bytes_left()));
-  if (start.starts_with("PK")) fail("it is a zip archive, such as .npz: unpack its .npy files");
-  if (start != magic) fail("it is not a .npy file");
+  const std::string start = file.peek(file_kind_bytes);
+  if (!start.starts_with(magic)) {
+    refuse_known_kind(start, "a .npy file");
+    fail("it is not a .npy file");
+  }
+  file.read(magic.size());
   std::uint8_t version[2] = {};
   file.read_into(version, sizeof version);
   if (version[0] < 1 || version[0] > 3) {
@@ -43,7 +42,7 @@ std::string read_dictionary(InputFile& file) {
   }
   std::uint32_t length = 0;
   file.read_into(&length, version[0] == 1 ? 2 : 4);
-  std::string dictionary = read_text(file, length);
+  std::string dictionary = file.read_text(length);
   std::erase_if(dictionary, [](unsigned char c) { return c <= ' '; });
   std::ranges::replace(dictionary, '"', '\'');
   return dictionary;

@@ -9,6 +9,8 @@
 #include "tarn/io/idx.h"
 #include "tarn/io/npy.h"
 #include "tarn/io/onnx.h"
+#include "tarn/io/safetensors.h"
+#include "tarn/nn/data.h"
 #include "tarn/ops/broadcast.h"
 #include "tarn/ops/conv.h"
 #include "tarn/ops/fill.h"

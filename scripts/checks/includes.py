@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePath
 
 # A layer may include itself and those of a lower level.
-LEVELS = {"core": 0, "graph": 1, "ops": 2, "runtime": 3, "nn": 4, "io": 4, "cli": 5}
+LEVELS = {"core": 0, "graph": 1, "ops": 2, "runtime": 3, "io": 4, "nn": 5, "cli": 6}
 # These may include anything, and no layer may include them.
 PROGRAMS = {"tests", "bench", "examples"}
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')

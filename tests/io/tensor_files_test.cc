@@ -71,7 +71,7 @@ TEST_F(Npy, NamesTheFileAndTheFault) {
   EXPECT_THAT([&] { load("{}", "", 4); }, FailsWith("version 4.0"));
   EXPECT_THAT([&] { load_npy(write("a", "\x93NUMPY\2\0\xFF\xFF\xFF\xFF"s)); },
               FailsWith("cut short"));
-  EXPECT_THAT([&] { load_npy(write("a", "PK\3\4")); }, FailsWith(".npz"));
+  EXPECT_THAT([&] { load_npy(write("a", "PK\3\4 x.npy")); }, FailsWith(".npz"));
   EXPECT_THAT([&] { load_npy(write("a", "")); }, FailsWith("not a .npy file"));
 }
 
