@@ -30,4 +30,8 @@ std::optional<DType> dtype_from_onnx(std::int64_t number) {
   return static_cast<DType>(found - names.begin());
 }
 
+std::int64_t onnx_type_number(DType dtype) {
+  return std::ranges::find(type_names, to_string(dtype)) - type_names.begin();
+}
+
 }  // namespace tarn

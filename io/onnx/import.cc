@@ -86,11 +86,11 @@ std::string list_attributes(const OnnxAttributes& attributes) {
   return parts.empty() ? "" : fmt::format(" [{}]", fmt::join(parts, ", "));
 }
 
-std::vector<Symbol> apply_row(const OnnxRow& row, const Operation& operation,
-                              std::vector<Symbol> inputs) {
+std::vector<Symbol> apply_row(const OnnxTable::Import& row, const Operation& operation,
+                              std::vector<OnnxNode::Source> inputs) {
   OnnxNode node(std::move(inputs), operation.attributes, operation.opset,
                 static_cast<int>(operation.outputs.size()));
-  std::vector<Symbol> outputs = row.load(node);
+  std::vector<Symbol> outputs = row(node);
   node.check_all_read();
   outputs.resize(operation.outputs.size());
   for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -135,16 +135,16 @@ void OnnxImport::define(const std::string& name, Symbol value) {
 }
 
 std::vector<Symbol> OnnxImport::load(const Operation& operation, const OnnxTable& table) {
-  const OnnxRow* const row = table.find(operation.op_type);
+  const auto* const row = table.find(operation.op_type);
   if (row == nullptr) missing_operators_.insert(operation.op_type);
   bool can_load = row != nullptr && operation.is_complete;
-  std::vector<Symbol> inputs;
+  std::vector<OnnxNode::Source> inputs;
   for (const std::string& name : operation.inputs) {
-    Symbol& given = inputs.emplace_back();
+    OnnxNode::Source& source = inputs.emplace_back();
     if (name.empty()) continue;
     if (!values_.contains(name)) fail("nothing in the graph gives its input \"{}\"", name);
-    given = value(name);
-    can_load = can_load && given.defined();
+    source = [this, &name](OnnxRole) { return value(name); };
+    can_load = can_load && value(name).defined();
   }
   if (!can_load) return std::vector<Symbol>(operation.outputs.size());
   return apply_row(*row, operation, std::move(inputs));

@@ -2,7 +2,7 @@
 
 #include "core/fail.h"
 #include "io/onnx/element_types.h"
-#include "tarn/io/onnx_table.h"
+#include "tarn/io/onnx_node.h"
 
 namespace tarn {
 namespace {
@@ -47,25 +47,25 @@ DType convert(const OnnxAttribute& attribute) {
 
 }  // namespace
 
-OnnxNode::OnnxNode(std::vector<Symbol> inputs, const OnnxAttributes& attributes, int opset,
+OnnxNode::OnnxNode(std::vector<Source> inputs, const OnnxAttributes& attributes, int opset,
                    int output_count)
-    : inputs_(std::move(inputs)),
+    : sources_(std::move(inputs)),
       attributes_(attributes),
       opset_(opset),
       output_count_(output_count) {
-  while (!inputs_.empty() && !inputs_.back().defined()) inputs_.pop_back();
-  read_inputs_.resize(inputs_.size());
+  while (!sources_.empty() && !sources_.back()) sources_.pop_back();
+  inputs_.resize(sources_.size());
 }
 
-Symbol OnnxNode::optional_input(int index) {
+Symbol OnnxNode::optional_input(int index, OnnxRole role) {
   const auto place = static_cast<std::size_t>(index);
-  if (place >= inputs_.size()) return {};
-  read_inputs_[place] = true;
+  if (place >= sources_.size() || !sources_[place]) return {};
+  if (!inputs_[place].defined()) inputs_[place] = sources_[place](role);
   return inputs_[place];
 }
 
-Symbol OnnxNode::input(int index) {
-  Symbol value = optional_input(index);
+Symbol OnnxNode::input(int index, OnnxRole role) {
+  Symbol value = optional_input(index, role);
   if (!value.defined()) fail("input {} is missing", index);
   return value;
 }
@@ -103,8 +103,9 @@ void OnnxNode::check_all_read() const {
     }
   }
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    if (inputs_[i].defined() && !read_inputs_[i]) {
-      fail("input {} (\"{}\") is not supported in opset {}", i, inputs_[i].name(), opset_);
+    if (sources_[i] && !inputs_[i].defined()) {
+      fail("input {} (\"{}\") is not supported in opset {}", i,
+           sources_[i](OnnxRole::constant).name(), opset_);
     }
   }
 }

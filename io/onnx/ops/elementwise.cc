@@ -92,7 +92,8 @@ Symbol load_clip(OnnxNode& node) {
     double value = sign * std::numeric_limits<double>::infinity();
     if (node.opset() < 11) {
       value = node.get(attribute, sign * std::numeric_limits<float>::max());
-    } else if (const Symbol given = node.optional_input(input); given.defined()) {
+    } else if (const Symbol given = node.optional_input(input, OnnxRole::constant);
+               given.defined()) {
       return given;
     }
     return cast(Tensor::scalar(value), x.dtype());

@@ -68,6 +68,9 @@ void add_reduce_rows(OnnxTable& table) {
   }
   for (const char* op : {"Softmax", "LogSoftmax"}) {
     table.add(op, [op](OnnxNode& node) { return load_softmax(node, op); });
+    table.add_export(op, [op](OnnxWriter& out) {
+      return out.add(op, out.inputs(), {{"axis", out.options<SoftmaxOptions>().axis}});
+    });
   }
 }
 
