@@ -19,6 +19,7 @@
 #include "tarn/ops/matmul.h"
 #include "tarn/ops/pooling.h"
 #include "tarn/ops/pooling_plan.h"
+#include "tarn/ops/rearrange.h"
 #include "tarn/ops/reduce.h"
 #include "tarn/ops/shape.h"
 #include "tarn/ops/softmax.h"

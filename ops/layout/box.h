@@ -1,11 +1,12 @@
 #pragma once
 
-// A layout conversion as every device sees it: a few boxes of bytes, each with constant strides on
-// both sides, cut into tiles.
+// A strided copy as every device sees it: a few boxes of bytes, each with constant strides on both
+// sides, cut into tiles.
 
 #include <cstdint>
 
 #include "core/arithmetic.h"
+#include "tarn/core/dims.h"
 
 namespace tarn::layout {
 
@@ -14,6 +15,18 @@ struct Extent {
   std::int64_t size = 1;
   std::int64_t from_stride = 0;
   std::int64_t to_stride = 0;
+};
+
+/// Between which of a kernel's tensors the bytes go.
+struct Route {
+  static constexpr int no_input = -1;
+
+  int input = 0;
+  int output = 0;
+  /// Every element becomes the input's only one, or zero if there is no input.
+  bool is_fill = false;
+
+  static Route zeros() { return {.input = no_input, .is_fill = true}; }
 };
 
 /// The axes of a box that tiles span. Seen this way, a box is a stack of matrices to transpose.
@@ -33,19 +46,25 @@ struct Tile {
 };
 
 struct Box {
-  /// N and C can each take three axes, beside a cell's and the spatial ones.
-  static constexpr int most_axes = 10;
+  /// Each axis of a tensor takes two where it is repeated, and a cell has one.
+  static constexpr int most_axes = 2 * max_rank + 1;
 
   std::int64_t from_offset = 0;
   std::int64_t to_offset = 0;
   Extent axes[most_axes];
   int rank = tile_rank;
-  /// A tail has no source: it is set to zero.
-  bool is_tail = false;
+  Route route;
+  int element_bytes = 1;
   int tile_size[tile_rank] = {1, 1, 1, 1};
   /// How many tiles there are along each axis, and in all.
   std::int64_t tiles[most_axes] = {};
   std::int64_t tile_count = 1;
+
+  std::int64_t bytes() const {
+    std::int64_t count = 1;
+    for (int axis = 0; axis < rank; ++axis) count *= axes[axis].size;
+    return count;
+  }
 
   /// Whether the cells of a column are together in the source, and those of a row in the
   /// destination.

@@ -3,9 +3,7 @@
 #include "tarn/ops/layout.h"
 
 #include "core/fail.h"
-#include "ops/add_request.h"
 #include "ops/families.h"
-#include "ops/layout/cpu/kernel.h"
 #include "ops/layout/plan.h"
 #include "ops/pooling/plan.h"
 #include "ops/require_like.h"
@@ -81,11 +79,11 @@ std::vector<Symbol> gradient(const GradientContext& context) {
 }
 
 Op& add_op(Registry& registry, const char* name, const char* summary) {
-  return registry.add(name, summary)
+  const auto pieces = [](const KernelSpec& spec) { return pieces_of(conversion_of(spec)); };
+  return copy_by_pieces(registry.add(name, summary), pieces)
       .options<ConvertLayoutOptions>(
           {{"to", &ConvertLayoutOptions::to}, {"from", &ConvertLayoutOptions::from}})
-      .set<FAcceptsBlocked>(true)
-      .set<FCompute<Cpu>>(adding_through_scratch(cpu::prepare));
+      .set<FAcceptsBlocked>(true);
 }
 
 }  // namespace
@@ -105,7 +103,6 @@ void register_layout(Registry& registry) {
   using namespace layout;
   add_op(registry, "ConvertLayout", "Moves the elements into another layout")
       .set<FInferShape>(infer_shape)
-
       .set<FGradient>(gradient);
 
   add_op(registry, "ConvertLayoutBackward", "The gradient of ConvertLayout, from (dy, x)")

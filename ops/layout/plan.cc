@@ -1,7 +1,6 @@
 #include "ops/layout/plan.h"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
 namespace tarn::layout {
@@ -30,14 +29,6 @@ Spacing spacing_of(const Layout& layout, const Conversion& conversion, char lett
   }
   return spacing;
 }
-
-/// A box in the making, with its axes in any order.
-struct Piece {
-  std::int64_t from_offset = 0;
-  std::int64_t to_offset = 0;
-  std::vector<Extent> axes{};
-};
-using Pieces = std::vector<Piece>;
 
 /// Cuts one logical axis into pieces over which both sides have constant strides.
 class AxisCutter {
@@ -81,81 +72,14 @@ class AxisCutter {
   std::int64_t period_;
 };
 
-Pieces product(const Pieces& left, const Pieces& right) {
-  Pieces pieces;
-  for (const Piece& a : left) {
-    for (const Piece& b : right) {
-      Piece& both = pieces.emplace_back(
-          Piece{a.from_offset + b.from_offset, a.to_offset + b.to_offset, a.axes});
-      both.axes.insert(both.axes.end(), b.axes.begin(), b.axes.end());
-    }
-  }
-  return pieces;
-}
-
-/// The axes in the destination's order, innermost first, joined where both sides allow it.
-std::vector<Extent> collapsed(std::vector<Extent> axes, std::int64_t element_bytes) {
-  std::ranges::sort(axes, {}, &Extent::to_stride);
-  std::vector<Extent> joined{{element_bytes, 1, 1}};
-  for (const Extent& axis : axes) {
-    if (axis.size == 1) continue;
-    Extent& last = joined.back();
-    if (axis.from_stride == last.size * last.from_stride &&
-        axis.to_stride == last.size * last.to_stride) {
-      last.size *= axis.size;
-    } else {
-      joined.push_back(axis);
-    }
-  }
-  return joined;
-}
-
-/// Near-square tiles, so that both sides are touched in long runs. Cuts are at powers of two, and
-/// so at whole vectors.
-void cut_into_tiles(Box& box, std::int64_t tile_bytes) {
-  std::int64_t room = tile_bytes;
-  const auto take = [&](TileAxis axis, std::int64_t most) {
-    const std::int64_t size = box.axes[axis].size;
-    box.tile_size[axis] =
-        static_cast<int>(size <= most ? size : std::bit_floor<std::uint64_t>(most));
-    room /= box.tile_size[axis];
-  };
-  take(cell, room);
-  const std::int64_t side = std::int64_t{1} << (std::bit_width<std::uint64_t>(room) / 2);
-  take(across, std::max(side, room / box.axes[down].size));
-  take(down, room);
-  take(deep, room);
-  for (int axis = 0; axis < box.rank; ++axis) {
-    const std::int64_t step = axis < tile_rank ? box.tile_size[axis] : 1;
-    box.tiles[axis] = ceil_div(box.axes[axis].size, step);
-    box.tile_count *= box.tiles[axis];
-  }
-}
-
-Box make_box(const Piece& piece, DType dtype, bool is_tail) {
-  std::vector<Extent> axes = collapsed(piece.axes, static_cast<std::int64_t>(size_of(dtype)));
-  if (std::ssize(axes) > down) {
-    const auto nearest =
-        std::ranges::min_element(axes.begin() + down, axes.end(), {}, &Extent::from_stride);
-    std::rotate(axes.begin() + down, nearest, nearest + 1);
-  }
-  Box box;
-  box.from_offset = piece.from_offset;
-  box.to_offset = piece.to_offset;
-  box.rank = std::max<int>(static_cast<int>(axes.size()), tile_rank);
-  box.is_tail = is_tail;
-  std::ranges::copy(axes, box.axes);
-  return box;
-}
-
 }  // namespace
 
-std::vector<Box> plan_boxes(const Conversion& conversion, std::int64_t tile_bytes) {
+Pieces pieces_of(const Conversion& conversion) {
   const Dims& shape = conversion.logical_shape;
   const std::string letters = to_string(Layout::channels_first(shape.size() - 2));
   // After each axis: what comes from the source, the same in the destination alone, and the tails.
   Pieces moved{{}};
-  Pieces filled{{}};
+  Pieces filled{{.route = Route::zeros()}};
   Pieces tails;
   for (int axis = 0; axis < shape.size(); ++axis) {
     const char letter = letters.data()[axis];
@@ -171,12 +95,8 @@ std::vector<Box> plan_boxes(const Conversion& conversion, std::int64_t tile_byte
     moved = product(
         moved, AxisCutter(spacing_of(conversion.from, conversion, letter), to).cut(shape[axis]));
   }
-
-  std::vector<Box> boxes;
-  for (const Piece& piece : moved) boxes.push_back(make_box(piece, conversion.dtype, false));
-  for (const Piece& piece : tails) boxes.push_back(make_box(piece, conversion.dtype, true));
-  for (Box& box : boxes) cut_into_tiles(box, tile_bytes);
-  return boxes;
+  std::ranges::move(tails, std::back_inserter(moved));
+  return moved;
 }
 
 }  // namespace tarn::layout

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <vector>
-
-#include "ops/layout/box.h"
+#include "ops/layout/pieces.h"
 #include "tarn/graph/kernel.h"
 
 namespace tarn::layout {
@@ -18,7 +16,7 @@ struct Conversion {
 /// What a node of "ConvertLayout" or of "ConvertLayoutBackward" does.
 Conversion conversion_of(const KernelSpec& spec);
 
-/// Boxes that together cover the destination once, in tiles of at most `tile_bytes`.
-std::vector<Box> plan_boxes(const Conversion& conversion, std::int64_t tile_bytes);
+/// Pieces that together cover the destination once. Its tails are fills.
+Pieces pieces_of(const Conversion& conversion);
 
 }  // namespace tarn::layout

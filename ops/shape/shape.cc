@@ -134,8 +134,9 @@ Op& add_view(Registry& registry, const char* name, const char* summary) {
 void register_shape(Registry& registry) {
   add_view(registry, "Reshape", "The same elements in the shape of the attribute or second input")
       .inputs(1, 2)
-      .options<ReshapeOptions>(
-          {{"shape", &ReshapeOptions::shape}, {"allow_zero", &ReshapeOptions::allow_zero}})
+      .options<ReshapeOptions>({{"shape", &ReshapeOptions::shape},
+                                {"allow_zero", &ReshapeOptions::allow_zero},
+                                {"outline", &ReshapeOptions::outline}})
       .set<FValueInputs>({1})
       .set<FRole>(Role::reshape)
       .set<FInferShape>(infer_reshape);

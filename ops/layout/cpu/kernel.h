@@ -1,10 +1,10 @@
 #pragma once
 
-#include "tarn/graph/kernel.h"
+#include "ops/layout/pieces.h"
 
 namespace tarn::layout::cpu {
 
-/// FCompute<Cpu> of "ConvertLayout" and "ConvertLayoutBackward", for Request::write.
-Kernel prepare(const KernelSpec& spec);
+/// The kernel that copies the pieces. It does not serve Request::add.
+Kernel prepare(const Pieces& pieces, const KernelSpec& spec);
 
 }  // namespace tarn::layout::cpu

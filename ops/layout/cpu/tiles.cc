@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <optional>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/layout/cpu/tiles.cc"
@@ -17,6 +18,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tarn::layout::cpu::HWY_NAMESPACE {
 namespace {
 
+namespace hn = hwy::HWY_NAMESPACE;
 using Byte = std::uint8_t;
 
 /// One layer of a tile.
@@ -64,16 +66,33 @@ void copy_cells(const Matrix& matrix) {
   for_each_cell(matrix, [=](Byte* to, const Byte* from) { std::memcpy(to, from, bytes); });
 }
 
-void zero_cells(const Matrix& matrix) {
-  static constexpr std::array<Byte, 128> zeros{};
-  const std::size_t bytes = matrix.cell_bytes;
-  if (bytes > zeros.size()) {
-    return for_each_cell(matrix, [=](Byte* to, const Byte*) { std::memset(to, 0, bytes); });
+/// What a fill writes: its element, many times over.
+struct Pattern {
+  static constexpr std::size_t size = 128;
+
+  Pattern(const Byte* element, std::size_t element_bytes) {
+    std::array<Byte, 8> word{};
+    for (std::size_t i = 0; element != nullptr && i < word.size(); ++i) {
+      word[i] = element[i & (element_bytes - 1)];
+    }
+    for (std::size_t at = 0; at < size; at += word.size()) std::memcpy(bytes + at, &word, 8);
   }
-  Matrix from_zeros = matrix;
-  from_zeros.from = zeros.data();
-  from_zeros.across.from_stride = from_zeros.down.from_stride = 0;
-  copy_cells(from_zeros);
+
+  Byte bytes[size];
+};
+
+/// The matrix's source is a Pattern.
+void fill_cells(const Matrix& matrix) {
+  const std::size_t bytes = matrix.cell_bytes;
+  if (bytes < Pattern::size) return copy_cells(matrix);
+  const hn::CappedTag<Byte, Pattern::size> d;
+  const auto pattern = hn::LoadU(d, matrix.from);
+  for_each_cell(matrix, [&](Byte* to, const Byte*) HWY_ATTR {
+    const std::size_t last = bytes - hn::Lanes(d);
+#pragma GCC unroll 4
+    for (std::size_t at = 0; at < last; at += hn::Lanes(d)) hn::StoreU(pattern, d, to + at);
+    hn::StoreU(pattern, d, to + last);
+  });
 }
 
 template <std::size_t Size>
@@ -87,7 +106,7 @@ void transpose(const Matrix& matrix) {
 using MatrixFunction = void (*)(const Matrix&);
 
 MatrixFunction matrix_function(const Box& box) {
-  if (box.is_tail) return zero_cells;
+  if (box.route.is_fill) return fill_cells;
   switch (box.is_transpose() ? box.axes[cell].size : 0) {
     case 1: return transpose<1>;
     case 2: return transpose<2>;
@@ -98,6 +117,9 @@ MatrixFunction matrix_function(const Box& box) {
 }
 
 void move_tiles(const Box& box, const Byte* from, Byte* to, std::int64_t begin, std::int64_t end) {
+  const bool fills = box.route.is_fill;
+  std::optional<Pattern> pattern;
+  if (fills) pattern.emplace(from, box.element_bytes);
   const MatrixFunction move = matrix_function(box);
   for (std::int64_t index = begin; index < end; ++index) {
     const Tile tile = box.tile(index);
@@ -105,8 +127,10 @@ void move_tiles(const Box& box, const Byte* from, Byte* to, std::int64_t begin, 
                   static_cast<std::size_t>(tile.size[cell])};
     matrix.across.size = tile.size[across];
     matrix.down.size = tile.size[down];
+    if (fills) matrix.across.from_stride = matrix.down.from_stride = 0;
     for (int layer = 0; layer < tile.size[deep]; ++layer) {
-      matrix.from = from + tile.from_offset + layer * box.axes[deep].from_stride;
+      matrix.from =
+          fills ? pattern->bytes : from + tile.from_offset + layer * box.axes[deep].from_stride;
       matrix.to = to + tile.to_offset + layer * box.axes[deep].to_stride;
       move(matrix);
     }

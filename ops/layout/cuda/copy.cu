@@ -1,4 +1,4 @@
-// Layout conversion on a GPU. A block moves one tile of a box.
+// Strided copying on a GPU. A block moves one tile of a box.
 
 #include "core/cuda/divider.h"
 #include "core/cuda/launch.h"
@@ -6,7 +6,7 @@
 #include "ops/add_request.h"
 #include "ops/cuda/families.h"
 #include "ops/layout/cuda/interleave.h"
-#include "ops/layout/plan.h"
+#include "ops/layout/pieces.h"
 
 namespace tarn::gpu {
 namespace {
@@ -63,18 +63,23 @@ class Walk {
   Divider<int> inner_, first_, second_;
 };
 
-/// For cells that are wide enough to be read where they are, and for tails.
+/// For cells that are wide enough to be read where they are, and for fills.
 template <int Bytes>
 __global__ void __launch_bounds__(block_size)
     copy_cells(const __grid_constant__ DeviceBox box, const Walk<cell, Bytes> walk,
                const Byte* __restrict__ from, Byte* __restrict__ to) {
   const Tile tile = box.own_tile();
+  Pack<Byte, Bytes> fill{};
+  if (box.route.is_fill && from != nullptr) {
+#pragma unroll
+    for (int i = 0; i < Bytes; ++i) fill[i] = from[i & (box.element_bytes - 1)];
+  }
 #pragma unroll 4
   for (int i = 0; i < tile_bytes / Bytes; i += block_size) {
     const Spot spot = walk.spot(i + static_cast<int>(threadIdx.x));
     if (!spot.is_in(tile)) continue;
-    Pack<Byte, Bytes> bytes{};
-    if (!box.is_tail)
+    Pack<Byte, Bytes> bytes = fill;
+    if (!box.route.is_fill)
       bytes = load_pack<Bytes>(from + tile.from_offset + spot.offset(box, &Extent::from_stride));
     store_pack(to + tile.to_offset + spot.offset(box, &Extent::to_stride), bytes);
   }
@@ -132,11 +137,14 @@ __global__ void __launch_bounds__(block_size, Lanes > 1 ? 4 : 3)
 class Mover {
  public:
   Mover(const DeviceBox& box, const KernelCall& call)
-      : box_(box), from_(call.input<Byte>(0)), to_(call.output<Byte>(0)), stream_(call.stream) {}
+      : box_(box),
+        from_(box.route.input == Route::no_input ? nullptr : call.input<Byte>(box.route.input)),
+        to_(call.output<Byte>(box.route.output)),
+        stream_(call.stream) {}
 
   void queue() const {
     const int word = widest_access(false);
-    if (box_.is_transpose() && !box_.is_tail && word == box_.axes[cell].size) {
+    if (box_.is_transpose() && !box_.route.is_fill && word == box_.axes[cell].size) {
       switch (word) {
         case 1: return queue_transpose<std::uint8_t, 4>();
         case 2: return queue_transpose<std::uint16_t, 8>();
@@ -160,7 +168,7 @@ class Mover {
   int widest_access(bool of_lines) const {
     const std::int64_t bytes = box_.axes[cell].size;
     std::uint64_t bits = pack_bytes | (reinterpret_cast<std::uintptr_t>(to_) + box_.to_offset);
-    if (!box_.is_tail) bits |= reinterpret_cast<std::uintptr_t>(from_) + box_.from_offset;
+    if (!box_.route.is_fill) bits |= reinterpret_cast<std::uintptr_t>(from_) + box_.from_offset;
     bits |= of_lines ? (box_.axes[across].size | box_.axes[down].size) * bytes : bytes;
     for (int axis = across; axis < box_.rank; ++axis) {
       if (!of_lines || axis != down) bits |= box_.axes[axis].from_stride;
@@ -210,8 +218,9 @@ class Mover {
   Stream stream_;
 };
 
-Kernel prepare(const KernelSpec& spec) {
-  const std::vector<Box> planned = plan_boxes(conversion_of(spec), tile_bytes);
+Kernel prepare(const Pieces& pieces, const KernelSpec& spec) {
+  std::vector<Box> planned = boxes_of(pieces, spec.outputs[0].dtype, spec.requests);
+  for (Box& box : planned) cut_into_tiles(box, tile_bytes);
   const std::vector<DeviceBox> boxes(planned.begin(), planned.end());
   const auto run = [boxes](const KernelCall& call) {
     for (const DeviceBox& box : boxes) Mover(box, call).queue();
@@ -222,8 +231,12 @@ Kernel prepare(const KernelSpec& spec) {
 }  // namespace
 
 void register_layout(Registry& registry) {
-  for (const char* name : {"ConvertLayout", "ConvertLayoutBackward"}) {
-    registry.at(name).set<FCompute<Gpu>>(adding_through_scratch(prepare));
+  for (const Op* op : registry.all()) {
+    const auto* const pieces_of = op->find<FPieces>();
+    if (pieces_of == nullptr) continue;
+    registry.at(op->name())
+        .set<FCompute<Gpu>>(adding_through_scratch(
+            [pieces_of](const KernelSpec& spec) { return prepare((*pieces_of)(spec), spec); }));
   }
 }
 
