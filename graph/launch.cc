@@ -52,19 +52,13 @@ Kernel prepare_kernel(const Op& op, const KernelSpec& spec) {
   return (*prepare)(spec);
 }
 
-Kernel prepare_kernel(const Node& node, std::span<const Request> requests, Device device,
-                      int threads) {
+BoundSpec::BoundSpec(const Node& node) : attributes_(node.attributes) {
   const std::vector<InputUse> uses = input_uses(node);
-  std::vector<TensorType> inputs;
-  std::vector<Tensor> values(uses.size());
   for (std::size_t i = 0; i < uses.size(); ++i) {
-    inputs.push_back(node.inputs[i].type().concrete());
-    if (uses[i] == InputUse::host_value) values[i] = node.inputs[i].node().constant;
+    inputs_.push_back(node.inputs[i].type().concrete());
+    values_.push_back(uses[i] == InputUse::host_value ? node.inputs[i].node().constant : Tensor());
   }
-  std::vector<TensorType> outputs;
-  for (const ValueType& output : node.outputs) outputs.push_back(output.concrete());
-  return prepare_kernel(*node.op,
-                        {node.attributes, inputs, outputs, requests, values, device, threads});
+  for (const ValueType& output : node.outputs) outputs_.push_back(output.concrete());
 }
 
 Status fetch_status(Backend& backend, const Status* status, Stream stream) {

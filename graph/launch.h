@@ -21,11 +21,32 @@ std::vector<TensorType> infer_concrete(const Op& op, const Attributes& attribute
                                        std::span<const TensorType> inputs,
                                        std::span<const Tensor> values);
 
+/// What the user chooses about a kernel.
+struct KernelTarget {
+  Device device{};
+  int threads = 1;
+  bool allow_tf32 = false;
+};
+
+/// Holds what a KernelSpec points to, for a node of a bound graph.
+class BoundSpec {
+ public:
+  explicit BoundSpec(const Node& node);
+
+  KernelSpec with(std::span<const Request> requests, const KernelTarget& target) const {
+    return {attributes_, inputs_,       outputs_,       requests,
+            values_,     target.device, target.threads, target.allow_tf32};
+  }
+
+ private:
+  const Attributes& attributes_;
+  std::vector<TensorType> inputs_;
+  std::vector<TensorType> outputs_;
+  std::vector<Tensor> values_;
+};
+
 /// Asks FCompute of the spec's device. The kernel's `run` is empty if there is nothing to do.
 Kernel prepare_kernel(const Op& op, const KernelSpec& spec);
-/// The same for a node of a bound graph.
-Kernel prepare_kernel(const Node& node, std::span<const Request> requests, Device device,
-                      int threads);
 
 /// Waits for `stream`, and reads a Status from the back end's device.
 Status fetch_status(Backend& backend, const Status* status, Stream stream);

@@ -63,7 +63,7 @@ class Executor::Engine {
  public:
   Engine(Model to_run, const ExecutorOptions& options)
       : model(std::move(to_run)),
-        target_{options.device, resolve_threads(options.threads)},
+        target_{options.device, resolve_threads(options.threads), options.allow_tf32},
         optimizes_(options.optimize),
         is_profiling_(options.profile),
         queue_(options.device, options.stream),
@@ -232,7 +232,7 @@ class Executor::Engine {
     return stage.at_least(tensor.bytes(), queue_);
   }
 
-  const PlanTarget target_;
+  const KernelTarget target_;
   const bool optimizes_;
   const bool is_profiling_;
   const Queue queue_;

@@ -23,7 +23,7 @@ TensorType type_of(const Symbol& value) { return value.type().concrete(); }
 /// Until `lay_out_arena`, the index of a Place in the arena is that of its Lifetime.
 class Planner {
  public:
-  Planner(const BoundGraph& bound, Folder& folder, const PlanTarget& target)
+  Planner(const BoundGraph& bound, Folder& folder, const KernelTarget& target)
       : bound_(bound), folder_(folder), target_(target), values_(bound.roots()) {}
 
   Plan build() && {
@@ -165,7 +165,7 @@ class Planner {
       step.outputs.push_back(is_computed(output) ? place_output(step, output, time) : Place{});
     }
 
-    step.kernel = prepare_kernel(node, requests, target_.device, target_.threads);
+    step.kernel = prepare_kernel(*node.op, BoundSpec(node).with(requests, target_));
     if (!step.kernel.run) return;
     if (step.kernel.scratch_bytes > 0) {
       step.scratch = new_buffer(step.kernel.scratch_bytes, time, time);
@@ -215,7 +215,7 @@ class Planner {
 
   const BoundGraph& bound_;
   Folder& folder_;
-  const PlanTarget& target_;
+  const KernelTarget& target_;
   ValueMap<Value> values_;
   std::vector<Lifetime> lifetimes_;
   Plan plan_;
@@ -223,7 +223,7 @@ class Planner {
 
 }  // namespace
 
-Plan make_plan(const BoundGraph& graph, Folder& folder, const PlanTarget& target) {
+Plan make_plan(const BoundGraph& graph, Folder& folder, const KernelTarget& target) {
   return Planner(graph, folder, target).build();
 }
 

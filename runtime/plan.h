@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/launch.h"
 #include "graph/passes/binding.h"
 #include "tarn/graph/kernel.h"
 #include "tarn/graph/model.h"
@@ -65,11 +66,6 @@ struct Plan {
   std::vector<VariableVersion> folded_variables;
 };
 
-struct PlanTarget {
-  Device device;
-  int threads = 1;
-};
-
-Plan make_plan(const BoundGraph& graph, Folder& folder, const PlanTarget& target);
+Plan make_plan(const BoundGraph& graph, Folder& folder, const KernelTarget& target);
 
 }  // namespace tarn

@@ -146,7 +146,9 @@ Tensor Folder::evaluate(const Symbol& value) {
   std::vector<Request> requests(node.outputs.size(), Request::null);
   outputs[index] = Tensor::empty(value.type().concrete());
   requests[index] = Request::write;
-  run_once(prepare_kernel(node, requests, Device::cpu(), threads_), Device::cpu(), inputs, outputs);
+  const Kernel kernel =
+      prepare_kernel(*node.op, BoundSpec(node).with(requests, {.threads = threads_}));
+  run_once(kernel, Device::cpu(), inputs, outputs);
   return outputs[index];
 }
 

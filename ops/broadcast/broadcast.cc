@@ -8,6 +8,7 @@
 #include "ops/broadcast/gradients.h"
 #include "ops/elementwise/operator.h"
 #include "ops/families.h"
+#include "ops/unary/patterns.h"
 
 namespace tarn {
 
@@ -76,7 +77,7 @@ void add_arithmetic(Registry& registry) {
   };
   add("Add", "a + b", BinaryOp::add).set<FRole>(Role::add);
   add("Sub", "a - b", BinaryOp::sub);
-  add("Mul", "a * b", BinaryOp::mul);
+  add("Mul", "a * b", BinaryOp::mul).set<FSimplify>(find_gated_activation);
   add("Div", "a / b; integers truncate, and give 0 for a divisor of 0", BinaryOp::div);
   add("Mod", "The remainder of a / b with the sign of b", BinaryOp::mod);
   add("FMod", "The remainder of a / b with the sign of a", BinaryOp::fmod);

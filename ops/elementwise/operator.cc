@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "ops/elementwise/chain.h"
 #include "ops/elementwise/cpu/engine.h"
 
 namespace tarn::elementwise {
@@ -121,6 +122,7 @@ Op& add_broadcasting_op(Registry& registry, const std::string& name, std::string
       .set<FInferShape>(
           [](const InferContext& context) { return std::vector{broadcast_shapes(context.inputs)}; })
       .set<FCorrectLayout>(follow_largest_input)
+      .set<FFuse>(fuse_chain)
       .set<FAcceptsBlocked>(true)
       .set<FInplaceOption>(pairs);
 }

@@ -4,11 +4,12 @@
 #include "ops/families.h"
 #include "ops/pooling/cpu/kernels.h"
 #include "ops/pooling/plan.h"
+#include "ops/pooling/rules.h"
 #include "ops/require_like.h"
 #include "tarn/graph/gradient.h"
 #include "tarn/graph/inference.h"
 #include "tarn/graph/kernel.h"
-#include "tarn/graph/layout_choice.h"
+
 #include "tarn/ops/registry.h"
 
 namespace tarn {
@@ -91,35 +92,6 @@ std::vector<int> unread_backward_inputs(const Attributes& attributes) {
   return {x_input, saved_input};
 }
 
-/// Pooling is fast in both orders, so it follows x. Backward then follows the forward pass, whose
-/// workspace it may read. That is opaque, and alone has one axis.
-std::vector<Arranged> follow_input(const LayoutContext& context, std::size_t x) {
-  const AxisOrder& order = context.present(x).order;
-  PoolOptions options = context.options<PoolOptions>();
-  if (!options.layout.empty() || order.is_plain() || order.layout().empty()) return {};
-  options.layout = order.layout();
-  const auto order_of = [&](const Symbol& value) {
-    return value.shape().rank() == 1 ? AxisOrder::plain(1) : order;
-  };
-  std::vector<Symbol> inputs;
-  for (const Symbol& input : context.node().inputs) {
-    inputs.push_back(context.input(inputs.size(), order_of(input)));
-  }
-  std::vector<Arranged> outputs;
-  for (const Symbol& output : outputs_of(make_node(*context.node().op, options, inputs))) {
-    outputs.push_back({output, order_of(output)});
-  }
-  return outputs;
-}
-
-std::vector<Arranged> forward_layout(const LayoutContext& context) {
-  return follow_input(context, 0);
-}
-
-std::vector<Arranged> backward_layout(const LayoutContext& context) {
-  return follow_input(context, x_input);
-}
-
 std::vector<Symbol> gradient(const GradientContext& context) {
   const auto& options = context.options<PoolOptions>();
   const Symbol& x = context.input(0);
@@ -160,7 +132,7 @@ void register_pooling(Registry& registry) {
       .dtypes(pooled_dtypes)
       .set<FInferShape>(infer_shapes)
       .set<FInferType>(infer_types)
-      .set<FCorrectLayout>(forward_layout)
+      .set<FCorrectLayout>(follow_input(0))
       .set<FGradient>(gradient)
       .set<FCompute<Cpu>>(cpu::prepare_forward);
 
@@ -169,7 +141,7 @@ void register_pooling(Registry& registry) {
       .dtypes(floating_dtypes)
       .set<FInferShape>(infer_backward_shape)
       .set<FShapeOnlyInputs>(unread_backward_inputs)
-      .set<FCorrectLayout>(backward_layout)
+      .set<FCorrectLayout>(follow_input(x_input))
       .set<FCompute<Cpu>>(cpu::prepare_backward);
 
   add_op(registry, "MaxPoolingBackward", "The gradient of max Pooling, from (dy, x, workspace)")
@@ -177,7 +149,8 @@ void register_pooling(Registry& registry) {
       .dtypes(floating_dtypes)
       .set<FInferShape>(infer_max_backward_shape)
       .set<FShapeOnlyInputs>([](const Attributes&) { return std::vector<int>{x_input}; })
-      .set<FCorrectLayout>(backward_layout)
+      .set<FCorrectLayout>(follow_input(x_input))
+      .set<FAbsorb>(absorb_activation_gradient)
       .set<FCompute<Cpu>>(cpu::prepare_backward_from_workspace);
 }
 

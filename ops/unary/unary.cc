@@ -18,9 +18,9 @@ namespace elementwise {
 
 std::span<const std::string_view> enum_names(BackwardOp) {
   static constexpr std::string_view names[] = {
-      "abs",  "reciprocal",   "sqrt",       "sin",     "cos",      "erf",
-      "relu", "leaky_relu",   "elu",        "sigmoid", "tanh",     "softplus",
-      "mish", "hard_sigmoid", "hard_swish", "gelu",    "gelu_tanh"};
+      "abs",  "reciprocal", "sqrt",         "sin",        "cos",  "erf",
+      "relu", "leaky_relu", "elu",          "sigmoid",    "tanh", "softplus",
+      "mish", "silu",       "hard_sigmoid", "hard_swish", "gelu", "gelu_tanh"};
   static_assert(std::size(names) == static_cast<std::size_t>(last_of(BackwardOp{})) + 1);
   return names;
 }
@@ -128,6 +128,7 @@ void add_activations(Registry& registry) {
             {UnaryOp::softplus, BackwardOp::softplus, Saved::input});
   add_unary(registry, "Mish", "x * tanh(softplus(x))",
             {UnaryOp::mish, BackwardOp::mish, Saved::input});
+  add_unary(registry, "Silu", "x * sigmoid(x)", {UnaryOp::silu, BackwardOp::silu, Saved::input});
   add_unary(registry, "HardSwish", "x * clip(x / 6 + 1 / 2, 0, 1)",
             {UnaryOp::hard_swish, BackwardOp::hard_swish, Saved::input});
 }

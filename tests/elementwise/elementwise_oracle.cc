@@ -166,6 +166,7 @@ const std::vector<UnaryCase>& unary_cases() {
       {"Tanh", [](Wide x) { return std::tanh(x); }, 3},
       {"Sigmoid", logistic, 4},
       {"Softplus", softplus, 4},
+      {"Silu", [](Wide x) { return gated(x, 1 / (1 + std::exp(-x))); }, 5},
       {"Mish", [](Wide x) { return gated(x, std::tanh(softplus(x))); }, 7},
       {"HardSwish", [](Wide x) { return gated(x, std::clamp<Wide>((x + 3) / 6, 0, 1)); }, 3},
       {"HardSigmoid",

@@ -26,6 +26,8 @@ struct KernelSpec {
   std::span<const Tensor> values;
   Device device{};
   int threads = 1;
+  /// Whether a GPU may round the factors of float32 products to TF32.
+  bool allow_tf32 = false;
 
   template <class Options>
   const Options& options() const {

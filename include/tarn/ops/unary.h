@@ -137,6 +137,12 @@ V mish(const V& x) {
   return call_op("Mish", {}, x);
 }
 
+/// `x * sigmoid(x)`, also known as Swish.
+template <Operand V>
+V silu(const V& x) {
+  return call_op("Silu", {}, x);
+}
+
 /// x * clip(x / 6 + 1 / 2, 0, 1).
 template <Operand V>
 V hard_swish(const V& x) {

@@ -23,6 +23,8 @@ struct ExecutorOptions {
   int threads = 0;  ///< 0 for `default_threads()`
   /// Choose layouts, fuse operators and pack weights. Without it, each node runs as it was written.
   bool optimize = true;
+  /// Lets a GPU round the factors of float32 convolutions and matrix products to TF32's 11 bits.
+  bool allow_tf32 = false;
   /// The caller's stream, on which the caller then orders all work. By default the executor makes
   /// its own, and orders it with eager operators and with other executors.
   std::optional<Stream> stream{};

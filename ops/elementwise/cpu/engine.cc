@@ -7,6 +7,7 @@
 #include "core/parallel.h"
 #include "core/simd/target_name.h"
 #include "ops/elementwise/cpu/staging.h"
+#include "ops/elementwise/cpu/tile_rows.h"
 
 namespace tarn::elementwise::cpu {
 namespace {
@@ -16,8 +17,7 @@ struct Pointers {
   std::byte* output;
 };
 
-/// The microkernel reads and writes the tensors themselves, with the three innermost axes as its
-/// columns, rows and planes.
+/// The microkernel reads and writes the tensors themselves.
 class InRows {
  public:
   static constexpr const char* name = "rows ";
@@ -36,24 +36,14 @@ class InRows {
 
   void run(const Plan& plan, const Pointers& pointers, std::int64_t begin, std::int64_t end) const {
     const auto bytes = static_cast<std::int64_t>(size_of(plan.compute));
-    Rows work{.coefficients = plan.formula.coefficients};
-    const Axis& row = plan.axes[1];
-    const bool has_planes = tiling.axis == 2;
-    if (has_planes) work.rows_in_plane = row.size;
-    for (int k = 0; k < plan.operand_count; ++k) {
-      RowInput& input = work.inputs[k];
-      input.repeats = plan.axes[0].strides[k] == 0;
-      if (tiling.axis > 0) input.row_stride = row.strides[k];
-      if (has_planes) input.plane_skip = plan.axes[2].strides[k] - row.size * row.strides[k];
-    }
     for (Tile tile(plan, tiling, begin); begin < end; ++begin, tile.next()) {
+      Rows work = rows_of(plan, tiling, tile);
+      work.coefficients = plan.formula.coefficients;
       for (int k = 0; k < plan.operand_count; ++k) {
-        work.inputs[k].data =
-            static_cast<const std::byte*>(pointers.inputs[k]) + tile.offset(k) * bytes;
+        const auto* const start = static_cast<const std::byte*>(pointers.inputs[k]);
+        work.inputs[k] = row_input(plan, tiling, k, start + tile.offset(k) * bytes);
       }
       work.output = pointers.output + tile.start() * bytes;
-      work.columns = tiling.axis == 0 ? tile.steps() : plan.axes[0].size;
-      work.rows = tiling.axis == 0 ? 1 : tile.steps() * work.rows_in_plane;
       kernel_(work);
     }
   }

@@ -70,6 +70,12 @@ TARN_HOST_DEVICE V formula(Is<BackwardOp::mish>, V dy, V x) {
 }
 
 template <Real V>
+TARN_HOST_DEVICE V formula(Is<BackwardOp::silu>, V dy, V x) {
+  const V gate = sigmoid(x);
+  return dy * (gate + masked_mul(x, gate * (V(1) - gate)));
+}
+
+template <Real V>
 TARN_HOST_DEVICE V formula(Is<BackwardOp::hard_sigmoid>, V dy, V y, const Coefficients<V>& c) {
   return select(y > V(0) && y < V(1), c.alpha * dy, V(0));
 }

@@ -127,6 +127,14 @@ TARN_HOST_DEVICE V formula(Is<UnaryOp::mish>, V x) {
 }
 
 template <Real V>
+TARN_HOST_DEVICE V formula(Is<UnaryOp::silu>, V x) {
+  // As in mish, the exponential comes as two factors.
+  const V root = exp(V(-0.5) * abs(x));
+  const V part = select(x < V(0), root, V(1));
+  return masked_mul(x, part) * (part / (V(1) + root * root));
+}
+
+template <Real V>
 TARN_HOST_DEVICE V formula(Is<UnaryOp::hard_sigmoid>, V x, const Coefficients<V>& c) {
   return clip(fma(c.alpha, x, c.beta), V(0), V(1));
 }

@@ -1,0 +1,19 @@
+#pragma once
+
+// How pooling takes part in optimisation.
+
+#include <cstddef>
+#include <vector>
+
+#include "tarn/graph/layout_choice.h"
+#include "tarn/graph/rewrite.h"
+
+namespace tarn::pooling {
+
+/// The FCorrectLayout of an operator that has the forward pass's input at `x_position`.
+FCorrectLayout::Value follow_input(std::size_t x_position);
+
+/// The FAbsorb of MaxPoolingBackward.
+std::vector<Symbol> absorb_activation_gradient(const RewriteContext& reader, std::size_t input);
+
+}  // namespace tarn::pooling
