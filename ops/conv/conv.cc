@@ -25,7 +25,8 @@ Op& conv_plan::add_op(Registry& registry, const char* name, const char* summary)
                              {"pad_begin", &ConvOptions::pad_begin},
                              {"pad_end", &ConvOptions::pad_end},
                              {"convention", &ConvOptions::convention},
-                             {"groups", &ConvOptions::groups}});
+                             {"groups", &ConvOptions::groups},
+                             {"layout", &ConvOptions::layout}});
 }
 
 void register_conv(Registry& registry) {

@@ -16,24 +16,27 @@ PoolOptions as_pooling(const ConvOptions& options, const Dims& kernel) {
           .pad = options.pad,
           .pad_begin = options.pad_begin,
           .pad_end = options.pad_end,
-          .convention = options.convention};
+          .convention = options.convention,
+          .layout = options.layout};
 }
 
 Shape with_rank(const Shape& shape, int rank) {
   return shape.has_rank() ? shape : Shape(std::vector<Dim>(static_cast<std::size_t>(rank)));
 }
 
-void check_channels(std::int64_t groups, const Shape& x, const Shape& weights) {
-  for (const Dim& channels : {x[1], weights[0]}) {
+void check_channels(std::int64_t groups, const Shape& x, const Dim& x_channels,
+                    const Shape& weights) {
+  for (const Dim& channels : {x_channels, weights[0]}) {
     if (channels.is_known() && channels.size() % groups != 0) {
       fail(
           "groups {} must divide the channels of the input {} and the first axis of the weights {}",
           groups, x, weights);
     }
   }
-  if (x[1].is_known() && weights[1].is_known() && x[1].size() / groups != weights[1].size()) {
+  if (x_channels.is_known() && weights[1].is_known() &&
+      x_channels.size() / groups != weights[1].size()) {
     fail("the input {} has {} channel(s) in each of {} group(s), but the weights {} are for {}", x,
-         x[1].size() / groups, groups, weights, weights[1]);
+         x_channels.size() / groups, groups, weights, weights[1]);
   }
 }
 
@@ -52,18 +55,28 @@ Shape output_shape(const ConvOptions& options, const Shape& x, const Shape& weig
     fail("needs an input and weights with the same 1 to 3 spatial axes, but got {} and {}", x,
          weights);
   }
-  require_channels_first("the input", x);
+  const int channel_axis = layout_of(options, x).axis_of('C');
   require_channels_first("the weights", weights);
-  check_channels(options.groups, x, weights);
+  check_channels(options.groups, x, x[channel_axis], weights);
   const Dims kernel = kernel_of(options, weights);
   Shape output = kernel.empty() ? with_rank(Shape::of_unknown_rank(), x.rank())
                                 : pooling::output_shape(as_pooling(options, kernel), x);
   output[0] = x[0];
-  output[1] = weights[0];
-  return output.with_layout(x.layout());
+  output[channel_axis] = weights[0];
+  return output.with_layout(options.layout.empty() ? x.layout() : options.layout);
 }
 
 }  // namespace
+
+Layout layout_of(const ConvOptions& options, const Shape& x) {
+  const Layout layout = pooling::layout_of(options.layout, x);
+  const int rank = layout.spatial_rank();
+  if (layout != Layout::channels_first(rank) && layout != Layout::channels_last(rank)) {
+    fail("the input must be channels-first or channels-last, not {}; convert with to_layout",
+         layout);
+  }
+  return layout;
+}
 
 void require_channels_first(const char* name, const Shape& shape) {
   const Layout& layout = shape.layout();
@@ -89,11 +102,7 @@ ValueType output_type(const ConvOptions& options, std::span<const ValueType> ope
   return {output_shape(options, with_rank(x.shape, rank), with_rank(weights, rank)), x.dtype};
 }
 
-Plan make_plan(Pass pass, const KernelSpec& spec) {
-  const auto& options = spec.options<ConvOptions>();
-  const auto operands = spec.inputs.subspan(pass == Pass::forward ? 0 : 1);
-  const TensorType& x = operands[0];
-  const Dims& weights = operands[1].shape;
+Plan make_plan(const ConvOptions& options, const TensorType& x, const Dims& weights) {
   const pooling::Geometry windows =
       pooling::make_geometry(as_pooling(options, weights.slice(2, weights.size())), x);
   return {.dtype = x.dtype,
@@ -101,7 +110,13 @@ Plan make_plan(Pass pass, const KernelSpec& spec) {
           .groups = options.groups,
           .in_channels = weights[1],
           .out_channels = weights[0] / options.groups,
-          .axes = {windows.axes[0], windows.axes[1], windows.axes[2]}};
+          .axes = {windows.axes[0], windows.axes[1], windows.axes[2]},
+          .channels_last = layout_of(options, Shape(x.shape, x.layout)).axis_of('C') != 1};
+}
+
+Plan make_plan(Pass pass, const KernelSpec& spec) {
+  const auto operands = spec.inputs.subspan(pass == Pass::forward ? 0 : 1);
+  return make_plan(spec.options<ConvOptions>(), operands[0], operands[1].shape);
 }
 
 }  // namespace tarn::conv_plan

@@ -244,6 +244,8 @@ TEST(ProductInference, KeepsWhatIsKnown) {
             (Shape{"batch", 8, 15, Dim()}));
   EXPECT_EQ(conv(image, of_shape(Shape::of_unknown_rank()), {.kernel = {5, 5}}).shape(),
             (Shape{"batch", Dim(), 28, Dim()}));
+  EXPECT_EQ(conv(of_shape({"batch", 9, 3}), of_shape({8, 3, 3}), {.layout = "NWC"}).shape(),
+            (Shape{"batch", 7, 8}.with_layout("NWC")));
   EXPECT_EQ(matmul(of_shape({"batch", 1, "time", 8}), of_shape({4, 8, 2})).shape(),
             (Shape{"batch", 4, "time", 2}));
   EXPECT_EQ(matmul(of_shape({8}), of_shape({Dim()})).shape(), Shape());
@@ -262,8 +264,8 @@ TEST(ProductInference, NamesWhatIsWrong) {
   EXPECT_THAT([&] { conv(x, w, of_shape({4})); }, FailsWith("bias of shape (6)"));
   EXPECT_THAT([&] { conv(x, of_shape({6, 4, 3})); }, FailsWith("spatial axes"));
   EXPECT_THAT([&] { conv(x, of_shape(w.shape(), DType::float16)); }, FailsWith("float16"));
-  EXPECT_THAT([&] { conv(of_shape(x.shape().with_layout("NHWC")), w); },
-              FailsWith("channels-first", "NHWC"));
+  EXPECT_THAT([&] { conv(of_shape(x.shape().with_layout("CHWN")), w); },
+              FailsWith("channels-first", "CHWN"));
   EXPECT_THAT([&] { call_op("ConvBackwardInput", ConvOptions{}, x, x, w); },
               FailsWith("gradient must be float32 (1, 6, 6, 6)"));
 

@@ -18,6 +18,9 @@ struct ConvOptions {
   Dims pad_end{};
   PoolConvention convention = PoolConvention::valid;
   std::int64_t groups = 1;
+  /// Of the input and the result: channels-first or channels-last. By default the input's own, or
+  /// channels-first if it has none. The weights lie the same way for both.
+  Layout layout{};
 
   bool operator==(const ConvOptions&) const = default;
 };
