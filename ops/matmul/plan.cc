@@ -1,6 +1,8 @@
 #include "ops/matmul/plan.h"
 
 #include <algorithm>
+#include <tuple>
+#include <utility>
 
 #include "core/fail.h"
 
@@ -10,6 +12,13 @@ namespace {
 /// The axis that is `place` before the last, or 1 if there is none.
 Dim from_end(const Shape& shape, int place) {
   return place < shape.rank() ? shape[shape.rank() - 1 - place] : Dim(1);
+}
+
+/// The operand as it is multiplied.
+Shape seen(Shape shape, bool is_transposed) {
+  const int rank = shape.rank();
+  if (is_transposed && rank > 1) std::swap(shape[rank - 1], shape[rank - 2]);
+  return shape;
 }
 
 bool differ(const Dim& a, const Dim& b) { return a.is_known() && b.is_known() && a != b; }
@@ -25,13 +34,17 @@ Dim broadcast(const Shape& left, const Shape& right, int place) {
 
 /// The loops of the forward pass, in which `a`, `b` and `c` are left, right and the product.
 struct ForwardLoops {
-  ForwardLoops(const Shape& left, const Shape& right) {
+  ForwardLoops(const MatMulOptions& options, const Shape& stored_left, const Shape& stored_right) {
+    const Shape left = seen(stored_left, options.transpose_a);
+    const Shape right = seen(stored_right, options.transpose_b);
     const std::int64_t m = from_end(left, 1).size();
     const std::int64_t k = from_end(left, 0).size();
     const std::int64_t n = right.rank() == 1 ? 1 : from_end(right, 0).size();
     rows = {m, {k, 0, n}};
     columns = {n, {0, 1, 1}};
     depth = {k, {1, n, 0}};
+    if (options.transpose_a) std::tie(rows.step.a, depth.step.a) = std::pair(1, m);
+    if (options.transpose_b) std::tie(depth.step.b, columns.step.b) = std::pair(1, k);
     Offsets spanned{m * k, k * n, m * n};
     for (int place = 2; place < std::max(left.rank(), right.rank()); ++place) {
       const std::int64_t a = from_end(left, place).size();
@@ -91,7 +104,19 @@ Offsets LoopNest::at(std::int64_t index, Offsets start) const {
   return start;
 }
 
-Shape output_shape(const Shape& left, const Shape& right) {
+Plan Plan::transposed() const {
+  Plan turned{dtype, b_input, a_input, columns, rows, depth, batches, terms};
+  const auto turn = [](Loop& loop) { std::swap(loop.step.a, loop.step.b); };
+  for (Loop* const loop : {&turned.rows, &turned.columns, &turned.depth}) turn(*loop);
+  std::ranges::for_each(turned.batches.loops, turn);
+  std::ranges::for_each(turned.terms.loops, turn);
+  return turned;
+}
+
+Shape output_shape(const MatMulOptions& options, const Shape& stored_left,
+                   const Shape& stored_right) {
+  const Shape left = seen(stored_left, options.transpose_a);
+  const Shape right = seen(stored_right, options.transpose_b);
   if (!left.has_rank() || !right.has_rank()) return Shape::of_unknown_rank();
   if (left.rank() == 0 || right.rank() == 0) {
     fail("needs vectors or matrices, but got {} and {}", left, right);
@@ -110,9 +135,9 @@ Shape output_shape(const Shape& left, const Shape& right) {
   return Shape(std::move(dims));
 }
 
-Plan make_plan(Pass pass, std::span<const TensorType> inputs) {
+Plan make_plan(Pass pass, const MatMulOptions& options, std::span<const TensorType> inputs) {
   const auto operands = inputs.last(2);
-  const ForwardLoops forward(operands[0].shape, operands[1].shape);
+  const ForwardLoops forward(options, operands[0].shape, operands[1].shape);
   const Loop m = in_pass(pass, forward.rows);
   const Loop n = in_pass(pass, forward.columns);
   const Loop k = in_pass(pass, forward.depth);
@@ -120,7 +145,14 @@ Plan make_plan(Pass pass, std::span<const TensorType> inputs) {
   Plan plan = pass == Pass::forward         ? Plan{dtype, 0, 1, m, n, k}   // left * right
               : pass == Pass::left_gradient ? Plan{dtype, 0, 2, m, k, n}   // dy * right'
                                             : Plan{dtype, 1, 0, k, n, m};  // left' * dy
-  for (const Loop& loop : forward.batches) add_outer_loop(plan, in_pass(pass, loop));
+  // The gradient of a transposed operand lies transposed too.
+  const bool turns = plan.columns.step.c != 1;
+  if (turns) plan = plan.transposed();
+  for (const Loop& batch : forward.batches) {
+    Loop loop = in_pass(pass, batch);
+    if (turns) std::swap(loop.step.a, loop.step.b);
+    add_outer_loop(plan, loop);
+  }
   return plan;
 }
 

@@ -9,6 +9,7 @@
 
 #include "tarn/core/shape.h"
 #include "tarn/core/tensor.h"
+#include "tarn/ops/matmul.h"
 
 namespace tarn::matmul_plan {
 
@@ -49,12 +50,15 @@ struct Plan {
   LoopNest batches{};
   /// Each step adds to the same `c`: the gradient of an operand that was broadcast.
   LoopNest terms{};
+
+  /// The same memory, as c' = b' * a'.
+  Plan transposed() const;
 };
 
 /// Checks the operands, and gives the product's shape as far as theirs are known.
-Shape output_shape(const Shape& left, const Shape& right);
+Shape output_shape(const MatMulOptions& options, const Shape& left, const Shape& right);
 
 /// For inputs that inference has accepted, and an output that has elements.
-Plan make_plan(Pass pass, std::span<const TensorType> inputs);
+Plan make_plan(Pass pass, const MatMulOptions& options, std::span<const TensorType> inputs);
 
 }  // namespace tarn::matmul_plan

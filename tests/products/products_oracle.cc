@@ -28,6 +28,11 @@ std::int64_t broadcast_index(const Dims& shape, const Dims& position) {
 
 Dims batch_of(const Dims& shape) { return shape.slice(0, std::max(shape.size() - 2, 0)); }
 
+Dims stored(Dims shape, bool is_transposed) {
+  if (is_transposed && shape.size() > 1) std::swap(shape.back(), shape[shape.size() - 2]);
+  return shape;
+}
+
 /// Where one axis's windows start, and which cells they may read.
 struct Sweep {
   std::int64_t count;
@@ -56,7 +61,7 @@ std::int64_t draw_size(Random& random, std::int64_t most) {
 
 }  // namespace
 
-Bilinear matmul_problem(const Dims& left, const Dims& right) {
+Bilinear matmul_problem(const Dims& left, const Dims& right, const MatMulOptions& options) {
   const std::int64_t rows = left.size() > 1 ? left[left.size() - 2] : 1;
   const std::int64_t depth = left.back();
   const std::int64_t columns = right.size() > 1 ? right.back() : 1;
@@ -75,13 +80,18 @@ Bilinear matmul_problem(const Dims& left, const Dims& right) {
       const std::int64_t a = broadcast_index(batch_of(left), position);
       const std::int64_t b = broadcast_index(batch_of(right), position);
       for_each_position({rows, depth, columns}, [&](const Dims& at, std::int64_t) {
-        visit((a * rows + at[0]) * depth + at[1], (b * depth + at[1]) * columns + at[2],
-              (c * rows + at[0]) * columns + at[2]);
+        visit(
+            a * rows * depth + (options.transpose_a ? at[1] * rows + at[0] : at[0] * depth + at[1]),
+            b * depth * columns +
+                (options.transpose_b ? at[2] * depth + at[1] : at[1] * columns + at[2]),
+            (c * rows + at[0]) * columns + at[2]);
       });
     });
   };
-  return {
-      {"MatMulBackwardLeft", "MatMulBackwardRight", "MatMul"}, {}, {left, right, result}, products};
+  return {{"MatMulBackwardLeft", "MatMulBackwardRight", "MatMul"},
+          options,
+          {stored(left, options.transpose_a), stored(right, options.transpose_b), result},
+          products};
 }
 
 Bilinear conv_problem(const Dims& x, const Dims& weights, const ConvOptions& options) {
@@ -122,7 +132,8 @@ Bilinear random_matmul(Random& random) {
     return shape;
   };
   const Dims left = operand(draw_size(random, 9), depth);
-  return matmul_problem(left, operand(depth, draw_size(random, 30)));
+  const Dims right = operand(depth, draw(random, 0, 3) == 0 ? 32 : draw_size(random, 30));
+  return matmul_problem(left, right, {draw(random, 0, 1) == 0, draw(random, 0, 1) == 0});
 }
 
 Bilinear random_conv(Random& random) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "tarn/ops/conv.h"
+#include "tarn/ops/matmul.h"
 #include "tests/support/tensors.h"
 
 namespace tarn::test {
@@ -26,7 +27,8 @@ struct Bilinear {
   std::function<void(const Visit&)> for_each_product;
 };
 
-Bilinear matmul_problem(const Dims& left, const Dims& right);
+/// The shapes are those that are multiplied, after any transposition.
+Bilinear matmul_problem(const Dims& left, const Dims& right, const MatMulOptions& options = {});
 /// `options` has a value for each axis in `stride` and `dilation`, and in the pads if it has any.
 Bilinear conv_problem(const Dims& x, const Dims& weights, const ConvOptions& options);
 

@@ -38,8 +38,12 @@ std::vector<Bilinear> large_convs() {
 }
 
 std::vector<Bilinear> large_matmuls() {
-  return {matmul_problem({131, 17}, {17, 245}), matmul_problem({5, 270}, {270, 250}),
-          matmul_problem({66, 40}, {3, 40, 70})};
+  return {matmul_problem({131, 17}, {17, 245}),
+          matmul_problem({5, 270}, {270, 250}),
+          matmul_problem({66, 40}, {3, 40, 70}),
+          matmul_problem({7, 1030}, {1030, 40}, {true, true}),
+          matmul_problem({2, 50}, {50, 608}),
+          matmul_problem({2, 300}, {300, 70}, {.transpose_b = true})};
 }
 
 class Products : public OnEveryTarget {

@@ -1,16 +1,18 @@
 #include "ops/matmul/cpu/kernels.h"
 
-#include "ops/floating.h"
+#include "ops/matmul/cpu/driver.h"
 #include "ops/matmul/cpu/tiling.h"
+#include "ops/matmul/cpu/widening.h"
 
 namespace tarn::cpu {
 namespace {
 
 using matmul_plan::Offsets;
+using matmul_plan::Pass;
 using matmul_plan::Plan;
 
-template <class T>
-Kernel prepare(const Plan& plan, const KernelSpec& spec) {
+Kernel prepare_float64(const Plan& plan, const KernelSpec& spec) {
+  using T = double;
   const std::int64_t terms = plan.depth.size > 0 ? plan.terms.count() : 0;
   const Tiling tiling(
       {plan.batches.count(), plan.rows.size, plan.columns.size, plan.depth.size, terms});
@@ -35,10 +37,14 @@ Kernel prepare(const Plan& plan, const KernelSpec& spec) {
 
 }  // namespace
 
-Kernel prepare_matmul(matmul_plan::Pass pass, const KernelSpec& spec) {
-  const Plan plan = make_plan(pass, spec.inputs);
-  return visit_floating(plan.dtype,
-                        [&]<class T>(std::type_identity<T>) { return prepare<T>(plan, spec); });
+Kernel prepare_matmul(Pass pass, const KernelSpec& spec) {
+  const Plan plan = make_plan(pass, spec.options<MatMulOptions>(), spec.inputs);
+  if (plan.dtype == DType::float64) return prepare_float64(plan, spec);
+  const auto prepare = [&](const KernelSpec& wide) {
+    return prepare_product(plan, wide.requests[0], wide.threads);
+  };
+  const int unread = pass == Pass::forward ? -1 : pass == Pass::left_gradient ? 1 : 2;
+  return prepare_widened(spec, prepare, unread);
 }
 
 }  // namespace tarn::cpu

@@ -157,19 +157,24 @@ void multiply(const Product& product) {
   }
 }
 
+void copy(const StridedMatrix& matrix, float* to, std::int64_t row_step) {
+  const auto [data, rows, columns, from_step, column_step] = matrix;
+  if (from_step == 1 && column_step != 1) {
+    return simd::transpose(data, column_step, to, row_step, columns, rows);
+  }
+  for (std::int64_t row = 0; row < rows; ++row, to += row_step) {
+    const float* const from = data + row * from_step;
+    std::int64_t i = 0;
+    for (; column_step == 1 && i + lanes <= columns; i += lanes) {
+      hn::StoreU(hn::LoadU(Floats(), from + i), Floats(), to + i);
+    }
+    for (; i < columns; ++i) to[i] = from[i * column_step];
+  }
+}
+
 void pack_panel(const StridedMatrix& b, float* to) {
   if (b.columns < panel_width) std::fill_n(to, b.rows * panel_width, 0.0F);
-  if (b.row_step == 1 && b.column_step != 1) {
-    return simd::transpose(b.data, b.column_step, to, panel_width, b.columns, b.rows);
-  }
-  for (std::int64_t row = 0; row < b.rows; ++row, to += panel_width) {
-    const float* const from = b.data + row * b.row_step;
-    if (b.column_step == 1 && b.columns == panel_width) {
-      std::memcpy(to, from, panel_width * sizeof(float));
-    } else {
-      for (std::int64_t i = 0; i < b.columns; ++i) to[i] = from[i * b.column_step];
-    }
-  }
+  copy(b, to, panel_width);
 }
 
 void pack(const StridedMatrix& b, float* to) {
@@ -222,8 +227,8 @@ HWY_FLATTEN void multiply_transposed(const Product& product, std::int64_t column
 }  // namespace
 
 const Microkernel& target_microkernel() {
-  static constexpr Microkernel kernel{HWY_TARGET, lanes, panel_width,
-                                      multiply,   pack,  multiply_transposed};
+  static constexpr Microkernel kernel{HWY_TARGET, lanes, panel_width,        multiply,
+                                      copy,       pack,  multiply_transposed};
   return kernel;
 }
 

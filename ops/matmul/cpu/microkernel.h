@@ -57,7 +57,7 @@ struct Product {
   Epilogue epilogue{};
 };
 
-/// A matrix to pack. It is quickest if one of the steps is 1.
+/// A matrix to copy. It is quickest if one of the steps is 1.
 struct StridedMatrix {
   const float* data = nullptr;
   std::int64_t rows = 0;
@@ -77,6 +77,8 @@ struct Microkernel {
   /// Takes one panel of `b` at a time through all rows, so `a` should fit the L2 cache. If `b` is
   /// packed, it meanwhile prefetches the panel that follows in memory.
   void (*multiply)(const Product&);
+  /// Gives it a column step of 1.
+  void (*copy)(const StridedMatrix& from, float* to, std::int64_t row_step);
   /// Writes `packed_size` elements: dense panels, the last one filled up with zeros.
   void (*pack)(const StridedMatrix& b, float* to);
   /// The same product for a `b` that lies transposed, with its columns `column_step` apart. `a` has

@@ -7,17 +7,11 @@
 #include <string>
 #include <type_traits>
 
+#include "ops/matmul/cpu/span.h"
 #include "tarn/core/dtype.h"
 #include "tarn/core/request.h"
 
 namespace tarn::cpu {
-
-struct Span {
-  std::int64_t begin = 0;
-  std::int64_t size = 0;
-
-  std::int64_t end() const { return begin + size; }
-};
 
 /// A view in which one of the steps is 1.
 template <class T>

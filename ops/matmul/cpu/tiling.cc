@@ -8,12 +8,6 @@ constexpr TileSize largest_tile{.rows = 128, .columns = 240, .depth = 256};
 /// Multiples of the block that Eigen keeps in registers.
 constexpr TileSize unit{.rows = 4, .columns = 24, .depth = 1};
 
-/// The size of the fewest equal parts that are at most `most`, as a multiple of `multiple`.
-std::int64_t part_size(std::int64_t whole, std::int64_t most, std::int64_t multiple) {
-  if (whole <= most) return std::max<std::int64_t>(whole, 1);
-  return round_up(ceil_div(whole, ceil_div(whole, most)), multiple);
-}
-
 }  // namespace
 
 Tiling::Tiling(const Products& products)

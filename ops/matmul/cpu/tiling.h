@@ -20,14 +20,6 @@ std::size_t aligned_bytes(std::int64_t count) {
   return round_up(static_cast<std::size_t>(count) * sizeof(T), Backend::alignment);
 }
 
-/// Calls `body` on consecutive parts of `whole`, of at most `size` each.
-template <class Body>
-void for_each_span(Span whole, std::int64_t size, const Body& body) {
-  for (std::int64_t begin = whole.begin; begin < whole.end(); begin += size) {
-    body(Span{begin, std::min(size, whole.end() - begin)});
-  }
-}
-
 /// `count` results of the same size, each the sum of `terms` products.
 struct Products {
   std::int64_t count = 1;
