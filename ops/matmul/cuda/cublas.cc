@@ -44,6 +44,11 @@ cudaDataType_t cuda_type(DType dtype) {
   }
 }
 
+cublasComputeType_t precision_of(DType dtype, bool allow_tf32) {
+  if (dtype == DType::float64) return CUBLAS_COMPUTE_64F;
+  return dtype == DType::float32 && allow_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+}
+
 /// cuBLAS is column-major, so it gets the transposes, and computes c' = b' * a'.
 struct Transposed {
   Transposed(std::int64_t rows, std::int64_t row_step, std::int64_t columns,
@@ -58,15 +63,19 @@ struct Transposed {
 /// One call of cuBLAS for each term and each step of all batch loops but the longest.
 class Products {
  public:
-  Products(Plan plan, Device device, DType result_dtype, bool add)
-      : plan_(std::move(plan)), device_(device), result_dtype_(result_dtype), add_(add) {
+  Products(Plan plan, const KernelSpec& spec, DType result_dtype, bool add)
+      : plan_(std::move(plan)),
+        device_(spec.device),
+        precision_(precision_of(plan_.dtype, spec.allow_tf32)),
+        result_dtype_(result_dtype),
+        add_(add) {
     std::vector<Loop>& loops = plan_.batches.loops;
     if (const auto longest = std::ranges::max_element(loops, {}, &Loop::size);
         longest != loops.end()) {
       batch_ = *longest;
       loops.erase(longest);
     }
-    handle_of_this_thread(device, create_handle);
+    handle_of_this_thread(device_, create_handle);
   }
 
   void run(const KernelCall& call, void* result, std::byte* workspace) const {
@@ -95,20 +104,20 @@ class Products {
     const Transposed a_form(rows.size, rows.step.a, depth.size, depth.step.a);
     const Transposed b_form(depth.size, depth.step.b, columns.size, columns.step.b);
     const cudaDataType_t type = cuda_type(plan_.dtype);
-    const auto precision = plan_.dtype == DType::float64 ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F;
     check_cublas(cublasGemmStridedBatchedEx_64(
                      handle, b_form.operation, a_form.operation, columns.size, rows.size,
                      depth.size, scale_factor(plan_.dtype, true),  //
                      b, type, b_form.leading, batch_.step.b,       //
                      a, type, a_form.leading, batch_.step.a,       //
                      scale_factor(plan_.dtype, add), c, cuda_type(result_dtype_), columns.size,
-                     batch_.step.c, batch_.size, precision, CUBLAS_GEMM_DEFAULT),
+                     batch_.step.c, batch_.size, precision_, CUBLAS_GEMM_DEFAULT),
                  "multiply matrices");
   }
 
   Plan plan_;
   Loop batch_;
   Device device_;
+  cublasComputeType_t precision_;
   DType result_dtype_;
   bool add_;
 };
@@ -131,7 +140,7 @@ Kernel prepare_wide_sum(const Plan& plan, const KernelSpec& spec) {
   const Kernel cast = prepare_kernel(
       default_registry().at("Cast"),
       {options, {&sums, 1}, spec.outputs, spec.requests, {&no_value, 1}, spec.device});
-  const Products products(plan, spec.device, sums.dtype, /*add=*/false);
+  const Products products(plan, spec, sums.dtype, /*add=*/false);
   const std::size_t sums_offset =
       round_up(std::max(workspace_bytes, cast.scratch_bytes), library_alignment);
   const auto run = [=](const KernelCall& call) {
@@ -149,7 +158,7 @@ Kernel prepare(Pass pass, const KernelSpec& spec) {
   const Plan plan = make_plan(pass, spec.options<MatMulOptions>(), spec.inputs);
   if (plan.depth.size == 0 || plan.terms.count() == 0) return prepare_empty_sum(spec);
   if (plan.terms.count() > 1 && size_of(plan.dtype) == 2) return prepare_wide_sum(plan, spec);
-  const Products products(plan, spec.device, plan.dtype, spec.requests[0] == Request::add);
+  const Products products(plan, spec, plan.dtype, spec.requests[0] == Request::add);
   const auto run = [products](const KernelCall& call) {
     products.run(call, call.outputs[0], align_for_library(call.scratch));
   };
