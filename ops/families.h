@@ -10,6 +10,7 @@ void register_broadcast(Registry& registry);
 void register_fill(Registry& registry);
 void register_conv(Registry& registry);
 void register_conv_backward(Registry& registry);
+void register_conv_transpose(Registry& registry);
 void register_matmul(Registry& registry);
 void register_pooling(Registry& registry);
 void register_reduce(Registry& registry);

@@ -13,6 +13,7 @@ Registry& default_registry() {
     register_fill(*filled);
     register_conv(*filled);
     register_conv_backward(*filled);
+    register_conv_transpose(*filled);
     register_matmul(*filled);
     register_pooling(*filled);
     register_reduce(*filled);

@@ -13,6 +13,7 @@
 #include "tarn/nn/data.h"
 #include "tarn/ops/broadcast.h"
 #include "tarn/ops/conv.h"
+#include "tarn/ops/conv_transpose.h"
 #include "tarn/ops/fill.h"
 #include "tarn/ops/gradients.h"
 #include "tarn/ops/layout.h"

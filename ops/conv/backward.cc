@@ -1,48 +1,70 @@
-// The gradient of Conv, and the two backward operators that it is made of.
+// Conv's two backward operators: inference, layouts and gradients.
 
 #include "ops/backward_inference.h"
-#include "ops/conv/cpu/kernels.h"
+#include "ops/conv/cpu/backward/kernels.h"
+#include "ops/conv/gradients.h"
+#include "ops/conv/layout_policy.h"
 #include "ops/conv/operators.h"
 #include "ops/families.h"
-#include "tarn/ops/reduce.h"
+#include "ops/require_like.h"
+#include "tarn/graph/layout_choice.h"
 
 namespace tarn {
 namespace conv_plan {
 namespace {
 
 ValueType checked_forward_output(const InferContext& context) {
-  require_channels_first("the output's gradient", context.shape(0));
-  return output_type(context.options<ConvOptions>(), context.inputs.subspan(1));
+  const auto& options = context.options<ConvOptions>();
+  ValueType y = output_type(options, context.inputs.subspan(1));
+  if (y.shape.has_rank()) y.shape = y.shape.with_layout(layout_of(options, y.shape));
+  require_like("the output's gradient", context.inputs[0], y);
+  return y;
 }
 
-void add_backward(Registry& registry, const char* name, const char* summary, Pass pass) {
+std::vector<Arranged> choose_layout(Pass pass, const LayoutContext& context) {
+  auto options = context.options<ConvOptions>();
+  const int rank = context.shape(0).size();
+  if (!options.layout.empty() ||
+      !is_faster_channels_last(context.device, context.result.dtype(), rank)) {
+    return {};
+  }
+  const AxisOrder order = AxisOrder::channels_last(rank);
+  options.layout = order.layout();
+  const Symbol result =
+      make_node(*context.node().op, options,
+                {context.input(0, order), context.input(1, order), context.input(2)});
+  return {{result, pass == Pass::input_gradient ? order : AxisOrder::plain(rank)}};
+}
+
+Op& add_backward(Registry& registry, Pass pass, const char* name, const char* summary) {
   Op& op = add_op(registry, name, summary).inputs(3);
-  op.set<FCompute<Cpu>>([pass](const KernelSpec& spec) { return cpu::prepare_conv(pass, spec); });
   infer_as_gradient_of(op, pass == Pass::input_gradient ? 1 : 2, checked_forward_output);
+  return op
+      .set<FCorrectLayout>(
+          [=](const LayoutContext& context) { return choose_layout(pass, context); })
+      .set<FGradient>([=](const GradientContext& context) {
+        return gradient_of(ordinary, pass, context.options<ConvOptions>().layout, context);
+      })
+      .set<FCompute<Cpu>>(
+          [=](const KernelSpec& spec) { return cpu::prepare_conv_backward(pass, spec); });
 }
 
 }  // namespace
 
 std::vector<Symbol> gradient(const GradientContext& context) {
-  const auto backward = [&](const char* op) {
-    return call_op(op, context.options<ConvOptions>(), context.dy(), context.input(0),
-                   context.input(1));
-  };
-  std::vector gradients{backward("ConvBackwardInput"), backward("ConvBackwardWeights")};
-  if (context.needed.size() > 2 && context.needed[2]) {
-    gradients.push_back(sum(context.dy(), {.axes = {1}, .exclude = true}));
-  }
-  return gradients;
+  return gradient_of(ordinary, Pass::forward, context.options<ConvOptions>().layout, context);
 }
 
 }  // namespace conv_plan
 
 void register_conv_backward(Registry& registry) {
   using namespace conv_plan;
-  add_backward(registry, "ConvBackwardInput", "The gradient of Conv's input, from (dy, x, weights)",
-               Pass::input_gradient);
-  add_backward(registry, "ConvBackwardWeights",
-               "The gradient of Conv's weights, from (dy, x, weights)", Pass::weight_gradient);
+  add_backward(registry, Pass::input_gradient, ordinary.input_gradient,
+               "The gradient of Conv's input, from (dy, x, weights)")
+      .set<FAbsorb>(cpu::absorb_into_input_gradient)
+      .set<FLower>(cpu::pack_input_gradient_weights);
+  add_backward(registry, Pass::weight_gradient, ordinary.weight_gradient,
+               "The gradient of Conv's weights, from (dy, x, weights)");
 }
 
 }  // namespace tarn

@@ -39,4 +39,20 @@ inline OnnxPadding read_pads_or_auto_pad(OnnxNode& node) {
   fail("attribute auto_pad is \"{}\", not NOTSET, VALID, SAME_UPPER or SAME_LOWER", mode);
 }
 
+inline bool is_automatic(const OnnxPadding& padding) {
+  return padding.convention == PoolConvention::same_upper ||
+         padding.convention == PoolConvention::same_lower;
+}
+
+/// `auto_pad` or `pads`.
+inline OnnxSetting as_setting(const OnnxPadding& padding) {
+  if (is_automatic(padding)) {
+    const bool is_upper = padding.convention == PoolConvention::same_upper;
+    return {"auto_pad", std::string(is_upper ? "SAME_UPPER" : "SAME_LOWER")};
+  }
+  Dims pads = padding.begin;
+  for (const std::int64_t pad : padding.end) pads.push_back(pad);
+  return {"pads", pads};
+}
+
 }  // namespace tarn

@@ -3,6 +3,7 @@
 
 #include "ops/conv/cpu/kernels.h"
 
+#include "ops/conv/composition.h"
 #include "ops/conv/cpu/patches.h"
 #include "ops/floating.h"
 #include "ops/matmul/cpu/tiling.h"
@@ -130,6 +131,10 @@ Kernel prepare_input_gradient(const Plan& plan, const KernelSpec& spec) {
 
 Kernel prepare_conv(Pass pass, const KernelSpec& spec) {
   const Plan plan = make_plan(pass, spec);
+  if (plan.channels_last) {
+    return prepare_in_other_layout(
+        pass, spec, [=](const KernelSpec& other) { return prepare_conv(pass, other); });
+  }
   return visit_floating(plan.dtype, [&]<class T>(std::type_identity<T>) {
     if (pass == Pass::input_gradient) return prepare_input_gradient<T>(plan, spec);
     if (pass == Pass::weight_gradient) return prepare_weight_gradient<T>(plan, spec);

@@ -2,6 +2,7 @@
 
 #include <cuda_runtime.h>
 
+#include "ops/conv/composition.h"
 #include "ops/conv/cuda/kernels.h"
 #include "ops/cuda/families.h"
 
@@ -12,11 +13,13 @@ using conv_plan::Pass;
 
 Kernel prepare(Pass pass, const KernelSpec& spec) {
   const conv_plan::Plan plan = make_plan(pass, spec);
-  const Kernel direct = prepare_direct_conv(pass, plan, spec);
+  const auto again = [pass](const KernelSpec& other) { return prepare(pass, other); };
+  const Kernel fallback = plan.channels_last ? prepare_in_other_layout(pass, spec, again)
+                                             : prepare_direct_conv(pass, plan, spec);
 #ifdef TARN_CUDA_STAND_IN
-  return direct;
+  return fallback;
 #else
-  return prepare_cudnn_conv(pass, plan, spec, direct);
+  return prepare_cudnn_conv(pass, plan, spec, fallback);
 #endif
 }
 

@@ -7,9 +7,12 @@
 #include <memory>
 
 #include "core/fail.h"
+#include "ops/conv/composition.h"
 #include "ops/conv/cuda/kernels.h"
 #include "ops/conv/cuda/padding.h"
 #include "ops/cuda/libraries.h"
+#include "tarn/core/axis_order.h"
+#include "tarn/ops/rearrange.h"
 
 namespace tarn::gpu {
 namespace {
@@ -59,6 +62,12 @@ cudnnDataType_t cudnn_type(DType dtype) {
   }
 }
 
+cudnnMathType_t math_type(DType dtype, bool allow_tf32) {
+  if (size_of(dtype) == 2) return CUDNN_TENSOR_OP_MATH;
+  // cuDNN's default rounds float32 to TF32, but never to a half.
+  return dtype == DType::float32 && allow_tf32 ? CUDNN_DEFAULT_MATH : CUDNN_FMA_MATH;
+}
+
 /// Whether no tensor is empty, and every number fits cuDNN's 32 bits.
 bool fits_cudnn(const Plan& plan) {
   constexpr double most = std::numeric_limits<int>::max();
@@ -80,8 +89,11 @@ bool fits_cudnn(const Plan& plan) {
 /// One pass of a convolution that pads evenly, described to cuDNN.
 class Convolution {
  public:
-  Convolution(Pass pass, const Plan& plan, Device device)
-      : pass_(pass), plan_(plan), device_(device) {
+  Convolution(Pass pass, const Plan& plan, const KernelSpec& spec)
+      : pass_(pass),
+        plan_(plan),
+        device_(spec.device),
+        math_(math_type(plan.dtype, spec.allow_tf32)) {
     // cuDNN takes 2 or 3 spatial axes.
     const pooling::Axis& depth = plan.axes[0];
     axes_ = depth.in == 1 && depth.out == 1 && depth.extent() == 1 && depth.pad_begin == 0 ? 2 : 3;
@@ -129,7 +141,11 @@ class Convolution {
   bool describe_tensor(cudnnTensorDescriptor_t tensor, std::int64_t channels, Member size) const {
     const std::vector<int> sizes = list(size, {plan_.batch, plan_.groups * channels});
     std::vector<int> strides(sizes.size(), 1);
-    for (std::size_t i = sizes.size() - 1; i > 0; --i) strides[i - 1] = strides[i] * sizes[i];
+    const AxisOrder order =
+        plan_.channels_last ? AxisOrder::channels_last(axes_ + 2) : AxisOrder::plain(axes_ + 2);
+    for (int i = order.rank() - 1; i > 0; --i) {
+      strides.data()[order[i - 1]] = strides.data()[order[i]] * sizes.data()[order[i]];
+    }
     return is_accepted(cudnnSetTensorNdDescriptor(tensor, cudnn_type(plan_.dtype), axes_ + 2,
                                                   sizes.data(), strides.data()));
   }
@@ -138,18 +154,17 @@ class Convolution {
     using pooling::Axis;
     const auto filter = list(&Axis::kernel, {plan_.groups * plan_.out_channels, plan_.in_channels});
     const auto sum_type = plan_.dtype == DType::float64 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT;
-    // cuDNN's default would round float32 to TF32.
-    const auto math = size_of(plan_.dtype) == 2 ? CUDNN_TENSOR_OP_MATH : CUDNN_FMA_MATH;
+    const auto format = plan_.channels_last ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW;
     return describe_tensor(x_.get(), plan_.in_channels, &Axis::in) &&
            describe_tensor(y_.get(), plan_.out_channels, &Axis::out) &&
-           is_accepted(cudnnSetFilterNdDescriptor(weights_.get(), cudnn_type(plan_.dtype),
-                                                  CUDNN_TENSOR_NCHW, axes_ + 2, filter.data())) &&
+           is_accepted(cudnnSetFilterNdDescriptor(weights_.get(), cudnn_type(plan_.dtype), format,
+                                                  axes_ + 2, filter.data())) &&
            is_accepted(cudnnSetConvolutionNdDescriptor(
                windows_.get(), axes_, list(&Axis::pad_begin).data(), list(&Axis::stride).data(),
                list(&Axis::dilation).data(), CUDNN_CROSS_CORRELATION, sum_type)) &&
            is_accepted(
                cudnnSetConvolutionGroupCount(windows_.get(), static_cast<int>(plan_.groups))) &&
-           is_accepted(cudnnSetConvolutionMathType(windows_.get(), math));
+           is_accepted(cudnnSetConvolutionMathType(windows_.get(), math_));
   }
 
   bool find_algorithm() {
@@ -176,6 +191,7 @@ class Convolution {
   Pass pass_;
   Plan plan_;
   Device device_;
+  cudnnMathType_t math_;
   int axes_ = 3;
   std::shared_ptr<cudnnTensorStruct> x_ =
       make_descriptor(cudnnCreateTensorDescriptor, cudnnDestroyTensorDescriptor);
@@ -213,15 +229,13 @@ struct Operands {
   const void* bias;
 };
 
-}  // namespace
-
-Kernel prepare_cudnn_conv(Pass pass, const Plan& plan, const KernelSpec& spec,
-                          const Kernel& direct) {
+Kernel prepare_channels_first(Pass pass, const Plan& plan, const KernelSpec& spec,
+                              const Kernel& fallback) {
   const bool copies_x = !std::ranges::all_of(plan.axes, pads_evenly);
   const Plan even = copies_x ? with_padded_input(plan) : plan;
-  if (!fits_cudnn(even)) return direct;
-  const Convolution convolution(pass, even, spec.device);
-  if (!convolution.is_supported()) return direct;
+  if (!fits_cudnn(even)) return fallback;
+  const Convolution convolution(pass, even, spec);
+  if (!convolution.is_supported()) return fallback;
 
   const bool add = spec.requests[0] == Request::add;
   const std::size_t copy_offset = round_up(convolution.workspace_bytes(), library_alignment);
@@ -229,7 +243,7 @@ Kernel prepare_cudnn_conv(Pass pass, const Plan& plan, const KernelSpec& spec,
                         plan.dtype};
   const auto run = [=](const KernelCall& call) {
     const Operands given(pass, call);
-    if (!given.are_aligned()) return direct.run(call);
+    if (!given.are_aligned()) return fallback.run(call);
     std::byte* const workspace = align_for_library(call.scratch);
     void* const x = copies_x ? workspace + copy_offset : given.x;
     if (copies_x && pass == Pass::input_gradient) {
@@ -244,6 +258,51 @@ Kernel prepare_cudnn_conv(Pass pass, const Plan& plan, const KernelSpec& spec,
   return {.run = run,
           .name = copies_x ? "cuDNN, padded copy" : "cuDNN",
           .scratch_bytes = library_alignment + copy_offset + copy.bytes()};
+}
+
+/// Beside channels-last tensors, cuDNN wants weights that are channels-last too. They, or their
+/// gradient, go through a copy.
+Kernel prepare_channels_last(Pass pass, const Plan& plan, const KernelSpec& spec,
+                             const Kernel& fallback) {
+  if (!std::ranges::all_of(plan.axes, pads_evenly) || !fits_cudnn(plan)) return fallback;
+  const Convolution convolution(pass, plan, spec);
+  if (!convolution.is_supported()) return fallback;
+
+  const bool add = spec.requests[0] == Request::add;
+  const bool writes_weights = pass == Pass::weight_gradient;
+  TensorType source{{plan.groups * plan.out_channels, plan.in_channels, plan.taps()}, plan.dtype};
+  if (writes_weights) std::swap(source.shape[1], source.shape[2]);
+  const Kernel move =
+      conv_plan::prepare_step("Transpose", TransposeOptions{{0, 2, 1}}, {&source, 1},
+                              writes_weights ? spec.requests[0] : Request::write, spec);
+  const std::size_t copy_offset =
+      round_up(std::max(convolution.workspace_bytes(), move.scratch_bytes), library_alignment);
+  const auto run = [=](const KernelCall& call) {
+    const Operands given(pass, call);
+    if (!given.are_aligned()) return fallback.run(call);
+    std::byte* const workspace = align_for_library(call.scratch);
+    void* const copy = workspace + copy_offset;
+    const auto transpose = [&](const void* from, void* to) {
+      move.run({{&from, 1}, {&to, 1}, workspace, call.stream});
+    };
+    if (!writes_weights) transpose(given.weights, copy);
+    if (given.bias != nullptr) spread_bias(plan, given.bias, given.y, add, call.stream);
+    convolution.run(given.x, copy, given.y, !writes_weights && (add || given.bias != nullptr),
+                    workspace, call.stream);
+    if (writes_weights) transpose(copy, given.weights);
+  };
+  return {.run = run,
+          .name = "cuDNN, channels-last",
+          .scratch_bytes =
+              std::max(library_alignment + copy_offset + source.bytes(), fallback.scratch_bytes)};
+}
+
+}  // namespace
+
+Kernel prepare_cudnn_conv(Pass pass, const Plan& plan, const KernelSpec& spec,
+                          const Kernel& fallback) {
+  return (plan.channels_last ? prepare_channels_last : prepare_channels_first)(pass, plan, spec,
+                                                                               fallback);
 }
 
 }  // namespace tarn::gpu

@@ -195,7 +195,7 @@ void spread_bias(const Plan& plan, const void* bias, void* y, bool add, Stream s
   visit_floating(plan.dtype, [&](auto type) {
     using T = typename decltype(type)::type;
     launch(spread<T>, threads_for_each(count), stream, static_cast<const T*>(bias),
-           static_cast<T*>(y), channels, plan.output_cells(), count, add);
+           static_cast<T*>(y), channels, plan.channels_last ? 1 : plan.output_cells(), count, add);
   });
 }
 

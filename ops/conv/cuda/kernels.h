@@ -5,13 +5,14 @@
 
 namespace tarn::gpu {
 
-/// Tarn's own kernels, which take any convolution at any address, but are far slower than cuDNN.
+/// Tarn's own kernels, which take any channels-first convolution at any address, but are far slower
+/// than cuDNN.
 Kernel prepare_direct_conv(conv_plan::Pass pass, const conv_plan::Plan& plan,
                            const KernelSpec& spec);
 
-/// cuDNN, or `direct` for the problems and addresses that it does not take.
+/// cuDNN, or `fallback` for the problems and addresses that it does not take.
 Kernel prepare_cudnn_conv(conv_plan::Pass pass, const conv_plan::Plan& plan, const KernelSpec& spec,
-                          const Kernel& direct);
+                          const Kernel& fallback);
 
 /// Sets each cell of `y` to its channel's bias, or adds that.
 void spread_bias(const conv_plan::Plan& plan, const void* bias, void* y, bool add, Stream stream);
