@@ -19,7 +19,6 @@ void register_unpooling(Registry& registry);
 void register_layout(Registry& registry);
 void register_shape(Registry& registry);
 void register_softmax(Registry& registry);
-void register_transpose(Registry& registry);
 void register_unary(Registry& registry);
 
 }  // namespace tarn

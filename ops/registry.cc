@@ -22,7 +22,6 @@ Registry& default_registry() {
     register_layout(*filled);
     register_shape(*filled);
     register_softmax(*filled);
-    register_transpose(*filled);
     register_unary(*filled);
     return filled;
   }();

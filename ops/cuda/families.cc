@@ -8,6 +8,7 @@ void register_kernels(Registry& registry) {
   // Tarn's own kernels.
   register_elementwise(registry);
   register_conv(registry);
+  register_gather(registry);
   register_layout(registry);
   register_reduce(registry);
   register_softmax(registry);

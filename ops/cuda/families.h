@@ -12,6 +12,7 @@ void register_kernels(Registry& registry);
 // Tarn's own kernels.
 void register_elementwise(Registry& registry);
 void register_conv(Registry& registry);
+void register_gather(Registry& registry);
 void register_layout(Registry& registry);
 void register_reduce(Registry& registry);
 void register_softmax(Registry& registry);

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <utility>
 
-#include "ops/add_request.h"
 #include "ops/layout/cpu/kernel.h"
 
 namespace tarn::layout {
@@ -48,11 +48,50 @@ Box make_box(Piece piece, DType dtype) {
   return box;
 }
 
+using PreparePieces = Kernel (*)(const Pieces&, const KernelSpec&);
+
+/// A kernel that knows of one output only.
+Kernel prepare_output(Pieces pieces, PreparePieces prepare, KernelSpec spec, std::size_t output) {
+  std::erase_if(pieces,
+                [&](const Piece& piece) { return std::cmp_not_equal(piece.route.output, output); });
+  if (spec.requests[output] == Request::null || spec.outputs[output].size() == 0) return {};
+  for (Piece& piece : pieces) piece.route.output = 0;
+  spec.outputs = spec.outputs.subspan(output, 1);
+  spec.requests = spec.requests.subspan(output, 1);
+  return adding_through_scratch([&](const KernelSpec& own) { return prepare(pieces, own); })(spec);
+}
+
+Kernel prepare_each_output(const Pieces& pieces, PreparePieces prepare, const KernelSpec& spec) {
+  Kernel all;
+  std::vector<Kernel> kernels;
+  for (std::size_t output = 0; output < spec.outputs.size(); ++output) {
+    const Kernel& kernel = kernels.emplace_back(prepare_output(pieces, prepare, spec, output));
+    if (kernel.run) all.name = kernel.name;
+    all.scratch_bytes = std::max(all.scratch_bytes, kernel.scratch_bytes);
+    all.held_bytes += kernel.held_bytes;
+  }
+  all.run = [kernels = std::move(kernels)](const KernelCall& call) {
+    for (std::size_t output = 0; output < kernels.size(); ++output) {
+      KernelCall own = call;
+      own.outputs = call.outputs.subspan(output, 1);
+      if (kernels[output].run) kernels[output].run(own);
+    }
+  };
+  return all;
+}
+
 }  // namespace
 
+PrepareFunction preparing_pieces(FPieces::Value pieces_of, PreparePieces prepare) {
+  return [pieces_of = std::move(pieces_of), prepare](const KernelSpec& spec) {
+    const bool adds = std::ranges::count(spec.requests, Request::add) > 0;
+    return adds ? prepare_each_output(pieces_of(spec), prepare, spec)
+                : prepare(pieces_of(spec), spec);
+  };
+}
+
 Op& copy_by_pieces(Op& op, FPieces::Value pieces_of) {
-  op.set<FCompute<Cpu>>(adding_through_scratch(
-      [pieces_of](const KernelSpec& spec) { return cpu::prepare(pieces_of(spec), spec); }));
+  op.set<FCompute<Cpu>>(preparing_pieces(pieces_of, cpu::prepare));
   return op.set<FPieces>(std::move(pieces_of));
 }
 

@@ -6,6 +6,7 @@
 #include <functional>
 #include <vector>
 
+#include "ops/add_request.h"
 #include "ops/layout/box.h"
 #include "tarn/graph/kernel.h"
 
@@ -28,6 +29,10 @@ struct FPieces {
 
 /// Sets FPieces and the CPU kernel. A GPU library gives its kernel to all that have FPieces.
 Op& copy_by_pieces(Op& op, FPieces::Value pieces_of);
+
+/// FCompute for any requests, from a device's kernel that only writes.
+PrepareFunction preparing_pieces(FPieces::Value pieces_of,
+                                 Kernel (*prepare)(const Pieces&, const KernelSpec&));
 
 /// The step along each axis of a dense tensor.
 Dims byte_strides(const TensorType& type);

@@ -1,8 +1,48 @@
 // What the public functions share.
 
+#include <algorithm>
+
+#include "graph/input_use.h"
+#include "ops/shape/foresight.h"
 #include "tarn/ops/shape.h"
 
 namespace tarn {
+namespace {
+
+/// Whether the entry is the size of this axis of `x`. Equal names are trusted only here, for
+/// inference: bind checks the outcome.
+bool is_size_of(const shapes::Entry& entry, const Symbol& x, int axis) {
+  if (!entry.measured.defined() || axis >= x.shape().rank()) return false;
+  if (entry.measured.is(x)) return entry.axis == axis;
+  const Shape& measured = entry.measured.shape();
+  const Dim& dim = measured[entry.axis];
+  return !dim.name().empty() && dim == x.shape()[axis] &&
+         std::ranges::count(measured.dims(), dim) == 1;
+}
+
+ReshapeOptions with_outline(ReshapeOptions options, const Symbol& x, const Symbol& shape) {
+  if (shape.dtype() != DType::int64 || shape.node().kind != Node::Kind::op) return options;
+  const std::vector<shapes::Entry> entries = shapes::foreseen_entries(shape);
+  if (entries.size() > max_rank) return options;
+  Dims& outline = options.outline;
+  for (const shapes::Entry& entry : entries) {
+    const std::int64_t number = entry.number.value_or(shapes::open_size);
+    if (is_size_of(entry, x, outline.size())) {
+      outline.push_back(0);
+    } else {
+      outline.push_back(number < -1 || (number == 0 && options.allow_zero) ? shapes::open_size
+                                                                           : number);
+    }
+  }
+  // A single open size is what the others leave over.
+  if (std::ranges::count_if(outline, [](std::int64_t size) { return size < 0; }) == 1 &&
+      std::ranges::count(x.shape().dims(), Dim(0)) == 0) {
+    std::ranges::replace(outline, shapes::open_size, -1);
+  }
+  return options;
+}
+
+}  // namespace
 
 Tensor list_of(std::span<const std::int64_t> values) {
   return Tensor::from({std::ssize(values)}, std::vector(values.begin(), values.end()));
@@ -13,9 +53,18 @@ std::vector<Tensor> detail::apply(std::string_view op, const Attributes& attribu
   return run_op(default_registry().at(op), attributes, inputs, output_count);
 }
 
-std::vector<Symbol> detail::apply(std::string_view op, const Attributes& attributes,
+std::vector<Symbol> detail::apply(std::string_view name, const Attributes& attributes,
                                   std::vector<Symbol> inputs, std::size_t) {
-  return outputs_of(make_node(default_registry().at(op), attributes, std::move(inputs)));
+  const Op& op = default_registry().at(name);
+  const std::vector<InputUse> uses = input_uses(op, attributes, inputs.size());
+  for (std::size_t i = 0; i < uses.size(); ++i) {
+    if (uses[i] == InputUse::host_value) inputs[i] = shapes::foreseen(inputs[i]);
+  }
+  Attributes informed = attributes;
+  if (auto* const options = std::any_cast<ReshapeOptions>(&informed)) {
+    *options = with_outline(*options, inputs.at(0), inputs.at(1));
+  }
+  return outputs_of(make_node(op, std::move(informed), std::move(inputs)));
 }
 
 }  // namespace tarn

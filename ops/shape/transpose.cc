@@ -1,13 +1,13 @@
 #include <algorithm>
 
 #include "core/fail.h"
-#include "ops/families.h"
 #include "ops/layout/pieces.h"
+#include "ops/shape/operators.h"
 #include "tarn/graph/gradient.h"
 #include "tarn/graph/layout_choice.h"
 #include "tarn/ops/rearrange.h"
 
-namespace tarn {
+namespace tarn::shapes {
 namespace {
 
 /// The input's axes, in the order that they have in the result.
@@ -65,4 +65,4 @@ void register_transpose(Registry& registry) {
       .set<FCorrectLayout>(renumber_axes);
 }
 
-}  // namespace tarn
+}  // namespace tarn::shapes

@@ -1,6 +1,9 @@
 #include "tarn/ops/shape.h"
 
+#include "tarn/ops/broadcast.h"
 #include "tarn/ops/gradients.h"
+#include "tarn/ops/rearrange.h"
+#include "tarn/ops/unary.h"
 #include "tarn/runtime/executor.h"
 #include "tests/support/expect_error.h"
 #include "tests/support/targets.h"
@@ -9,9 +12,9 @@
 namespace tarn::test {
 namespace {
 
-Tensor list(const std::vector<std::int64_t>& values) {
-  return Tensor::from({std::ssize(values)}, values);
-}
+using testing::ElementsAre;
+
+Tensor list(const Dims& values) { return list_of(values); }
 
 TEST(Reshape, SharesTheTensorsMemory) {
   const Tensor x = Tensor::zeros({2, 3, 4}, DType::int16).with_layout("NWC");
@@ -55,7 +58,63 @@ TEST(Reshape, NamesWhatIsWrong) {
   EXPECT_THAT([&] { flatten(x, 3); }, FailsWith("axis 3"));
 }
 
+Symbol size_at(const Symbol& x, std::int64_t axis) {
+  return unsqueeze(gather(shape_of(x), Tensor::scalar(axis)), {0});
+}
+
+TEST(ShapeArithmetic, KeepsWhatIsKnownBeforeBind) {
+  const Symbol x = input("x", {"batch", 8, "height", 5});
+  const Symbol pooled = input("pooled", {"batch", 8, 1, 2});
+  const auto to = [](const Symbol& value, const std::vector<Symbol>& sizes) {
+    return reshape_to(value, concat(sizes)).shape();
+  };
+  EXPECT_EQ(to(pooled, {size_at(pooled, 0), list({-1})}), (Shape{"batch", 16}));
+  EXPECT_EQ(to(pooled, {size_at(x, 0), list({-1})}), (Shape{"batch", 16}));
+  EXPECT_EQ(to(pooled, {size_at(x, 2), list({-1})}), (Shape{Dim(), Dim()}));
+  EXPECT_EQ(to(pooled, {list({4}), size_at(x, 0) * 2, list({2})}), (Shape{4, Dim(), 2}));
+  EXPECT_EQ(to(x, {size_at(x, 0), list({2}), size_at(x, 1) / 2, shape_of(x, {2})}),
+            (Shape{"batch", 2, 4, "height", 5}));
+  const Symbol narrow = slice(cast(shape_of(x), DType::int32), 0, 0, 2);
+  EXPECT_EQ(to(x, {cast(narrow, DType::int64), list({-1})}), (Shape{"batch", 8, Dim()}));
+  EXPECT_EQ(slice(x, list({0}), size_at(x, 1) / 2, list({1})).shape(),
+            (Shape{"batch", 4, "height", 5}));
+  EXPECT_EQ(slice(x, list({0}), size_at(x, 0), list({1})).shape(),
+            (Shape{"batch", Dim(), "height", 5}));
+  EXPECT_EQ(pad(x, {{1}, {1}, {3}}).shape(), (Shape{"batch", 8, "height", 7}));
+  EXPECT_EQ(concat({x, x}, 1).shape(), (Shape{"batch", 16, "height", 5}));
+  EXPECT_EQ(depth_to_space(x, 2).shape(), (Shape{"batch", 2, Dim(), 10}));
+  EXPECT_EQ(squeeze(pooled, input("axes", {1}, DType::int64)).shape().rank(), 3);
+}
+
+TEST(ShapeArithmetic, FoldsAtBind) {
+  const Symbol x = input("x", {Dim(), Dim(), Dim()});
+  const Symbol rows = reshape_to(x, concat({size_at(x, 0) * size_at(x, 1), size_at(x, 2)}));
+  const Symbol positions = range(Tensor::scalar<std::int64_t>(0), element_count(x), size_at(x, 2));
+  Executor executor(Model({x}, {rows + unsqueeze(cast(positions, DType::float32), {1})}));
+  EXPECT_EQ(executor.prepare({{{2, 3, 4}}}).kernel_count, 1);
+  EXPECT_THAT(executor.run(full({2, 1, 2}, 1))[0].to_doubles(), ElementsAre(1, 1, 3, 3));
+}
+
+TEST(Range, CountsExactly) {
+  EXPECT_THAT(range(10, 3, -3, DType::int16).to_doubles(), ElementsAre(10, 7, 4));
+  EXPECT_THAT(range(1, 2, 0.25, DType::float16).to_doubles(), ElementsAre(1, 1.25, 1.5, 1.75));
+  EXPECT_THAT(range(-to_end, to_end, to_end - 1).to_vector<std::int64_t>(),
+              ElementsAre(-to_end, -1, to_end - 2));
+  EXPECT_EQ(range(to_end - 2, to_end).size(), 2);
+  EXPECT_EQ(range(3, 1).size(), 0);
+  EXPECT_THAT([] { range(0, 1, 0); }, FailsWith("Range", "step"));
+  EXPECT_THAT([] { range(0, 1e30, 1, DType::float32); }, FailsWith("cannot count"));
+}
+
 TARN_SUITE_ON_EVERY_TARGET(Views);
+
+TEST_P(Views, HaveSizesOnTheirDevice) {
+  const Tensor x = full({2, 3, 4}, 0, DType::int8, device());
+  EXPECT_THAT(shape_of(x, {-2}).to_doubles(), ElementsAre(3, 4));
+  EXPECT_EQ(shape_of(x, {2, 1}).size(), 0);
+  EXPECT_THAT(element_count(x).to_doubles(), ElementsAre(24));
+  EXPECT_EQ(element_count(x).device(), device());
+}
 
 TEST_P(Views, FollowAShapeThatIsAnInputBothWays) {
   const Symbol x = input("x", {Dim(), Dim()});
@@ -68,7 +127,7 @@ TEST_P(Views, FollowAShapeThatIsAnInputBothWays) {
   const Tensor values = random_tensor(random, {{4, 6}});
   for (const Dims& target : {Dims{3, 8}, Dims{8, 3}, Dims{2, 2, 6}}) {
     const Tensor seed = random_tensor(random, {target});
-    const auto results = executor.run(values, list({target.begin(), target.end()}), seed);
+    const auto results = executor.run(values, list(target), seed);
     EXPECT_TRUE(same_bits(results[0], values.viewed_as({target})));
     EXPECT_TRUE(same_bits(results[1], seed.viewed_as(values.type())));
   }

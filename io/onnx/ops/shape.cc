@@ -1,7 +1,9 @@
-#include "tarn/ops/shape.h"
-
 #include "core/fail.h"
 #include "io/onnx/ops/families.h"
+#include "ops/shape/lists.h"
+#include "tarn/ops/layout.h"
+#include "tarn/ops/rearrange.h"
+#include "tarn/ops/unary.h"
 
 namespace tarn {
 namespace {
@@ -33,15 +35,222 @@ Symbol load_reshape(OnnxNode& node) {
   return reshape_to(node.input(0), node.input(1), allow_zero);
 }
 
-}  // namespace
+/// A list that was an attribute before it became an input in `since`. Empty if it is left out.
+Symbol optional_list(OnnxNode& node, const char* attribute, int since, int input) {
+  if (node.opset() < since) return list_of(node.get(attribute, std::vector<std::int64_t>()));
+  const Symbol list = node.optional_input(input);
+  return list.defined() ? list : list_of({});
+}
 
-void add_shape_rows(OnnxTable& table) {
+Symbol required_list(OnnxNode& node, const char* attribute, int since, int input) {
+  if (node.opset() < since) return list_of(node.get<std::vector<std::int64_t>>(attribute));
+  return node.input(input);
+}
+
+std::vector<Symbol> load_split(OnnxNode& node) {
+  const SplitOptions options{node.get<std::int64_t>("axis", 0), node.output_count()};
+  const Symbol sizes = optional_list(node, "split", 13, 1);
+  if (sizes.shape() != Shape{0}) return split(node.input(0), sizes, options);
+  const std::int64_t count =
+      node.opset() >= 18 ? node.get("num_outputs", options.count) : options.count;
+  return chunk(node.input(0), count, options.axis);
+}
+
+Symbol load_slice(OnnxNode& node) {
+  return slice(node.input(0), required_list(node, "starts", 10, 1),
+               required_list(node, "ends", 10, 2), optional_list(node, "axes", 10, 3),
+               node.opset() >= 10 ? optional_list(node, "steps", 10, 4) : list_of({}));
+}
+
+Symbol load_pad(OnnxNode& node) {
+  const Symbol x = node.input(0);
+  const std::string mode = node.get<std::string>("mode", "constant");
+  Symbol value = node.opset() >= 11 ? node.optional_input(2, OnnxRole::constant)
+                                    : cast(Tensor::scalar(node.get("value", 0.0)), x.dtype());
+  if (!value.defined()) value = Tensor::zeros({}, x.dtype());
+  return pad(x, required_list(node, "pads", 11, 1),
+             with_context([] { return "attribute mode"; },
+                          [&] { return TextCodec<PadMode>::parse(mode); }),
+             value, node.opset() >= 18 ? optional_list(node, "axes", 18, 3) : list_of({}));
+}
+
+Symbol load_shape(OnnxNode& node) {
+  if (node.opset() < 15) return shape_of(node.input(0));
+  return shape_of(node.input(0), {node.get<std::int64_t>("start", 0), node.get("end", to_end)});
+}
+
+Symbol load_constant_of_shape(OnnxNode& node) {
+  const Tensor value = node.get("value", Tensor::scalar(0.0F));
+  if (value.size() != 1) fail("attribute value must have one element, but is {}", value.type());
+  return detail::apply_to("Expand", {}, reshape(value, {}), node.input(0));
+}
+
+Symbol load_range(OnnxNode& node) {
+  // Each number is worked out in double, which is as exact as any type that this could name.
+  if (node.opset() >= 27) node.ignore("stash_type");
+  return range(node.input(0, OnnxRole::constant), node.input(1, OnnxRole::constant),
+               node.input(2, OnnxRole::constant));
+}
+
+Symbol load_depth_to_space(OnnxNode& node) {
+  const std::string mode = node.opset() >= 11 ? node.get<std::string>("mode", "DCR") : "DCR";
+  if (mode != "DCR" && mode != "CRD") fail("attribute mode must be DCR or CRD, but is {}", mode);
+  return depth_to_space(node.input(0), node.get<std::int64_t>("blocksize"),
+                        mode == "DCR" ? BlockOrder::block_first : BlockOrder::channel_first);
+}
+
+void add_imports(OnnxTable& table) {
   table.add("Constant", [](OnnxNode& node) { return Symbol(read_constant(node)); });
+  table.add("ConstantOfShape", load_constant_of_shape);
+  table.add("Range", load_range);
+  table.add("Shape", load_shape);
+  table.add("Size", [](OnnxNode& node) { return element_count(node.input(0)); });
+
   table.add("Identity", [](OnnxNode& node) { return identity(node.input(0)); });
   table.add("Reshape", load_reshape);
   table.add("Flatten", [](OnnxNode& node) {
     return flatten(node.input(0), node.get<std::int64_t>("axis", 1));
   });
+  table.add("Squeeze", [](OnnxNode& node) {
+    return squeeze(node.input(0), optional_list(node, "axes", 13, 1));
+  });
+  table.add("Unsqueeze", [](OnnxNode& node) {
+    return unsqueeze(node.input(0), required_list(node, "axes", 13, 1));
+  });
+
+  table.add("Transpose",
+            [](OnnxNode& node) { return transpose(node.input(0), node.get("perm", Dims())); });
+  table.add("Concat",
+            [](OnnxNode& node) { return concat(node.inputs(), node.get<std::int64_t>("axis")); });
+  table.add("Split", load_split);
+  table.add("Slice", load_slice);
+  table.add("Pad", load_pad);
+  table.add("Gather", [](OnnxNode& node) {
+    return gather(node.input(0), node.input(1), node.get<std::int64_t>("axis", 0));
+  });
+  table.add("Tile", [](OnnxNode& node) { return tile(node.input(0), node.input(1)); });
+  table.add("DepthToSpace", load_depth_to_space);
+  table.add("SpaceToDepth", [](OnnxNode& node) {
+    return space_to_depth(node.input(0), node.get<std::int64_t>("blocksize"));
+  });
+}
+
+/// An input as the int64 vector that ONNX wants. Tarn also takes int32, and a scalar.
+OnnxValue list(OnnxWriter& out, int input) {
+  Symbol value = out.source(input);
+  if (value.dtype() != DType::int64) value = cast(value, DType::int64);
+  if (value.shape() == Shape()) value = reshape(value, {1});
+  return out.write(value);
+}
+
+OnnxValue list_unless_empty(OnnxWriter& out, int input) {
+  return out.source(input).shape() == Shape{0} ? OnnxValue() : list(out, input);
+}
+
+/// An input of one element, with no axes.
+Symbol as_scalar(const Symbol& value) {
+  return value.shape() == Shape() ? value : reshape(value, {});
+}
+
+OnnxValue save_reshape(OnnxWriter& out) {
+  const auto& options = out.options<ReshapeOptions>();
+  const OnnxValue shape = out.input_count() > 1 ? out.input(1) : out.integers(options.shape);
+  return out.add("Reshape", {out.input(0), shape}, {{"allowzero", options.allow_zero}});
+}
+
+OnnxValue save_transpose(OnnxWriter& out) {
+  const Dims& axes = out.options<TransposeOptions>().axes;
+  return out.add("Transpose", out.inputs(),
+                 {{"perm", shapes::resolve_axes(axes, axes.size(), axes.size())}});
+}
+
+std::vector<OnnxValue> save_split(OnnxWriter& out) {
+  const auto [axis, count] = out.options<SplitOptions>();
+  const auto outputs = static_cast<int>(count);
+  if (out.input_count() > 1)
+    return out.add("Split", {out.input(0), list(out, 1)}, {{"axis", axis}}, outputs);
+  return out.add("Split", out.inputs(), {{"axis", axis}, {"num_outputs", count}}, outputs);
+}
+
+OnnxValue save_pad(OnnxWriter& out) {
+  const std::string mode = TextCodec<PadMode>::print(out.options<PadOptions>().mode);
+  return out.add(
+      "Pad",
+      {out.input(0), list(out, 1), out.write(as_scalar(out.source(2))), list_unless_empty(out, 3)},
+      {{"mode", mode}});
+}
+
+OnnxValue save_shape(OnnxWriter& out) {
+  const auto [start, end] = out.options<ShapeOptions>();
+  OnnxSettings attributes;
+  if (start != 0) attributes.emplace_back("start", start);
+  if (end != to_end) attributes.emplace_back("end", end);
+  return out.add("Shape", out.inputs(), attributes);
+}
+
+/// Range has no halves before opset 27.
+OnnxValue save_range(OnnxWriter& out) {
+  const DType dtype = out.result().dtype();
+  const bool is_half = dtype == DType::float16 || dtype == DType::bfloat16;
+  std::vector<OnnxValue> inputs;
+  for (int i = 0; i < out.input_count(); ++i) {
+    const Symbol scalar = as_scalar(out.source(i));
+    inputs.push_back(out.write(is_half ? cast(scalar, DType::float32) : scalar));
+  }
+  const OnnxValue numbers = out.add("Range", inputs);
+  return is_half ? out.add("Cast", {numbers}, {{"to", dtype}}) : numbers;
+}
+
+OnnxValue save_convert_layout(OnnxWriter& out) {
+  const auto& [to, given] = out.options<ConvertLayoutOptions>();
+  const Layout& from = given.empty() ? out.source(0).shape().layout() : given;
+  if (from.is_blocked() || to.is_blocked()) fail("ONNX has no blocked layouts");
+  return out.in_layout(out.channels_first(0, from), to);
+}
+
+template <class Options>
+void add_export_with_axis(OnnxTable& table, const char* name) {
+  table.add_export(name, [name](OnnxWriter& out) {
+    return out.add(name, out.inputs(), {{"axis", out.options<Options>().axis}});
+  });
+}
+
+void add_exports(OnnxTable& table) {
+  table.add_export("Range", save_range);
+  table.add_export("Shape", save_shape);
+  table.add_export("Size", "Size");
+
+  table.add_export("Identity", "Identity");
+  table.add_export("Reshape", save_reshape);
+  table.add_export("ReshapeLike", [](OnnxWriter& out) {
+    return out.write(reshape_to(out.source(0), shape_of(out.source(1)), /*allow_zero=*/true));
+  });
+  add_export_with_axis<FlattenOptions>(table, "Flatten");
+  table.add_export("Squeeze", [](OnnxWriter& out) {
+    return out.add("Squeeze", {out.input(0), list_unless_empty(out, 1)});
+  });
+  for (const char* name : {"Unsqueeze", "Tile"}) {
+    table.add_export(
+        name, [name](OnnxWriter& out) { return out.add(name, {out.input(0), list(out, 1)}); });
+  }
+
+  table.add_export("Transpose", save_transpose);
+  table.add_export("ConvertLayout", save_convert_layout);
+  add_export_with_axis<AxisOptions>(table, "Concat");
+  add_export_with_axis<AxisOptions>(table, "Gather");
+  table.add_export("Split", save_split);
+  table.add_export("Slice", [](OnnxWriter& out) {
+    return out.add("Slice", {out.input(0), list(out, 1), list(out, 2), list_unless_empty(out, 3),
+                             list_unless_empty(out, 4)});
+  });
+  table.add_export("Pad", save_pad);
+}
+
+}  // namespace
+
+void add_shape_rows(OnnxTable& table) {
+  add_imports(table);
+  add_exports(table);
 }
 
 }  // namespace tarn

@@ -1,9 +1,10 @@
 #include "ops/layout/cpu/tiles.h"
 
 #include <array>
-#include <bit>
 #include <cstring>
 #include <optional>
+
+#include "ops/layout/cpu/cells.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/layout/cpu/tiles.cc"
@@ -38,7 +39,7 @@ struct Matrix {
 };
 
 template <class Visit>
-HWY_INLINE void for_each_cell(const Matrix matrix, const Visit& visit) {
+HWY_INLINE void for_each_cell(const Matrix matrix, const Visit visit) {
   for (std::int64_t row = 0; row < matrix.down.size; ++row) {
     for (std::int64_t column = 0; column < matrix.across.size; ++column) {
       visit(matrix.destination(row, column), matrix.source(row, column));
@@ -46,24 +47,9 @@ HWY_INLINE void for_each_cell(const Matrix matrix, const Visit& visit) {
   }
 }
 
-/// For cells of `Bytes` to 2 * `Bytes`, which two moves that overlap cover without a call.
-template <std::size_t Bytes>
-void copy_small_cells(const Matrix& matrix) {
-  const std::size_t last = matrix.cell_bytes - Bytes;
-  for_each_cell(matrix, [=](Byte* to, const Byte* from) HWY_ATTR {
-    std::memcpy(to, from, Bytes);
-    if (last > 0) std::memcpy(to + last, from + last, Bytes);
-  });
-}
-
 void copy_cells(const Matrix& matrix) {
-  static constexpr std::array by_size{
-      copy_small_cells<1>,  copy_small_cells<2>,  copy_small_cells<4>, copy_small_cells<8>,
-      copy_small_cells<16>, copy_small_cells<32>, copy_small_cells<64>};
-  const std::size_t bytes = matrix.cell_bytes;
-  const std::size_t size_class = std::bit_width(bytes) - 1;
-  if (size_class < by_size.size()) return by_size[size_class](matrix);
-  for_each_cell(matrix, [=](Byte* to, const Byte* from) { std::memcpy(to, from, bytes); });
+  with_cell_copier(matrix.cell_bytes,
+                   [&](const auto copy) HWY_ATTR { for_each_cell(matrix, copy); });
 }
 
 /// What a fill writes: its element, many times over.

@@ -3,7 +3,6 @@
 #include "core/cuda/divider.h"
 #include "core/cuda/launch.h"
 #include "core/cuda/pack.h"
-#include "ops/add_request.h"
 #include "ops/cuda/families.h"
 #include "ops/layout/cuda/interleave.h"
 #include "ops/layout/pieces.h"
@@ -234,9 +233,7 @@ void register_layout(Registry& registry) {
   for (const Op* op : registry.all()) {
     const auto* const pieces_of = op->find<FPieces>();
     if (pieces_of == nullptr) continue;
-    registry.at(op->name())
-        .set<FCompute<Gpu>>(adding_through_scratch(
-            [pieces_of](const KernelSpec& spec) { return prepare((*pieces_of)(spec), spec); }));
+    registry.at(op->name()).set<FCompute<Gpu>>(preparing_pieces(*pieces_of, prepare));
   }
 }
 

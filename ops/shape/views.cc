@@ -1,16 +1,18 @@
 // The operators that only give elements another shape. They are views, so they have no kernels.
 
-#include "tarn/ops/shape.h"
-
 #include <algorithm>
 
 #include "core/fail.h"
-#include "ops/families.h"
+#include "ops/shape/foresight.h"
+#include "ops/shape/lists.h"
+#include "ops/shape/operators.h"
+#include "ops/shape/view_layout.h"
 #include "tarn/graph/gradient.h"
 #include "tarn/graph/inference.h"
 #include "tarn/graph/kernel.h"
+#include "tarn/ops/shape.h"
 
-namespace tarn {
+namespace tarn::shapes {
 namespace {
 
 /// A product of dimensions: a number, times those that are not known yet.
@@ -80,6 +82,16 @@ Shape reshaped(const Shape& input, const Dims& target, bool allow_zero) {
   return Shape(std::move(dims));
 }
 
+Shape outlined(const Shape& input, const Dims& outline) {
+  if (std::ranges::count(outline, open_size) == 0) return reshaped(input, outline, false);
+  Shape shape = shape_of_rank(outline.size());
+  for (int i = 0; i < outline.size(); ++i) {
+    if (outline[i] > 0) shape[i] = outline[i];
+    if (outline[i] == 0 && i < input.rank()) shape[i] = input[i];
+  }
+  return shape;
+}
+
 std::vector<Shape> infer_reshape(const InferContext& context) {
   const auto& options = context.options<ReshapeOptions>();
   if (context.input_count() == 1) {
@@ -94,10 +106,8 @@ std::vector<Shape> infer_reshape(const InferContext& context) {
     const Dims target(context.value(1).to_vector<std::int64_t>());
     return {reshaped(context.shape(0), target, options.allow_zero)};
   }
-  if (!list.is_known()) return {Shape::of_unknown_rank()};
-  const std::int64_t rank = list[0].size();
-  if (rank > max_rank) fail("{} dimensions are more than the limit of {}", rank, max_rank);
-  return {Shape(std::vector<Dim>(static_cast<std::size_t>(rank)))};
+  if (!options.outline.empty()) return {outlined(context.shape(0), options.outline)};
+  return {list.is_known() ? shape_of_rank(list[0].size()) : Shape::of_unknown_rank()};
 }
 
 std::vector<Shape> infer_reshape_like(const InferContext& context) {
@@ -121,9 +131,47 @@ std::vector<Shape> infer_flatten(const InferContext& context) {
   return {Shape{Product(dims.first(split)).to_dim(), Product(dims.subspan(split)).to_dim()}};
 }
 
+/// For axes that are not known yet. Each changes the rank by `change`.
+Shape with_open_axes(const InferContext& context, int change) {
+  const Shape& axes = context.shape(1);
+  if (!context.shape(0).has_rank() || !axes.is_known()) return Shape::of_unknown_rank();
+  return shape_of_rank(add_sizes(context.shape(0).rank(), change * axes.sizes().product()));
+}
+
+std::vector<Shape> infer_squeeze(const InferContext& context) {
+  const Shape& input = context.shape(0);
+  const std::optional<Dims> given = given_dims(context, 1, "axes");
+  if (!given || !input.has_rank()) return {with_open_axes(context, -1)};
+  if (given->empty() && !input.is_known()) return {Shape::of_unknown_rank()};
+  const Dims axes = resolve_axes(*given, given->size(), input.rank());
+  std::vector<Dim> dims;
+  for (int axis = 0; axis < input.rank(); ++axis) {
+    const Dim& dim = input[axis];
+    if (axes.empty() ? dim.size() != 1 : std::ranges::count(axes, axis) == 0) {
+      dims.push_back(dim);
+    } else if (dim.is_known() && dim.size() != 1) {
+      fail("axis {} of {} does not have size 1", axis, input);
+    }
+  }
+  return {Shape(std::move(dims))};
+}
+
+std::vector<Shape> infer_unsqueeze(const InferContext& context) {
+  const Shape& input = context.shape(0);
+  const std::optional<Dims> given = given_dims(context, 1, "axes");
+  if (!given || !input.has_rank()) return {with_open_axes(context, 1)};
+  Shape shape = shape_of_rank(input.rank() + given->size());
+  const Dims axes = resolve_axes(*given, given->size(), shape.rank());
+  for (int axis = 0, next = 0; axis < shape.rank(); ++axis) {
+    shape[axis] = std::ranges::count(axes, axis) > 0 ? Dim(1) : input[next++];
+  }
+  return {shape};
+}
+
 Op& add_view(Registry& registry, const char* name, const char* summary) {
   return registry.add(name, summary)
       .set<FIsView>(true)
+      .set<FCorrectLayout>(view_in_layout)
       .set<FGradient>([](const GradientContext& context) {
         return std::vector{reshape_like(context.dy(), context.input(0))};
       });
@@ -131,7 +179,7 @@ Op& add_view(Registry& registry, const char* name, const char* summary) {
 
 }  // namespace
 
-void register_shape(Registry& registry) {
+void register_views(Registry& registry) {
   add_view(registry, "Reshape", "The same elements in the shape of the attribute or second input")
       .inputs(1, 2)
       .options<ReshapeOptions>({{"shape", &ReshapeOptions::shape},
@@ -150,6 +198,16 @@ void register_shape(Registry& registry) {
       .options<FlattenOptions>({{"axis", &FlattenOptions::axis}})
       .set<FInferShape>(infer_flatten);
 
+  add_view(registry, "Squeeze", "Without the listed axes of size 1, or without all")
+      .inputs(2)
+      .set<FValueInputs>({1})
+      .set<FInferShape>(infer_squeeze);
+
+  add_view(registry, "Unsqueeze", "With new axes of size 1 at the listed positions")
+      .inputs(2)
+      .set<FValueInputs>({1})
+      .set<FInferShape>(infer_unsqueeze);
+
   registry.add("Identity", "The input itself")
       .set<FIsView>(true)
       .set<FAcceptsBlocked>(true)
@@ -157,4 +215,4 @@ void register_shape(Registry& registry) {
       .set<FGradient>([](const GradientContext& context) { return std::vector{context.dy()}; });
 }
 
-}  // namespace tarn
+}  // namespace tarn::shapes

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+
+#include "ops/shape/gather_plan.h"
+
+namespace tarn::shapes::cpu {
+
+/// Row `r` of dx is the sum of the rows of dy that `positions` lists from `starts[r]` up to
+/// `starts[r + 1]`, in that order.
+struct RowSums {
+  GatherPlan plan;
+  const std::int64_t* starts;
+  const std::int64_t* positions;
+  const void* dy;
+  void* dx;
+};
+
+struct RowSummer {
+  /// Does the rows from `begin` up to `end`, of all `outer * rows`.
+  void (*sum)(RowSums sums, std::int64_t begin, std::int64_t end);
+  /// The Highway target that it was compiled for.
+  std::int64_t target;
+};
+
+/// For the active instruction set.
+RowSummer row_summer(DType dtype);
+
+}  // namespace tarn::shapes::cpu
