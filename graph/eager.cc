@@ -23,6 +23,18 @@ std::vector<Tensor> run_prepared(const EagerCache::Entry& prepared, Device devic
   return outputs;
 }
 
+/// Kernels get a null pointer for an input that they may not read.
+std::vector<Tensor> run_cached(const EagerCache::Entry& cached, const Op& op,
+                               const Attributes& attributes, std::span<const Tensor> inputs) {
+  if (op.find<FShapeOnlyInputs>() == nullptr) return run_prepared(cached, Device::cpu(), inputs);
+  const std::vector<InputUse> uses = input_uses(op, attributes, inputs.size());
+  std::vector<Tensor> data(inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (reaches_kernel(uses[i])) data[i] = inputs[i];
+  }
+  return run_prepared(cached, Device::cpu(), data);
+}
+
 /// One call of an operator on tensors, checked and with its output types inferred.
 class EagerCall {
  public:
@@ -134,7 +146,7 @@ std::vector<Tensor> run_op(const Op& op, const Attributes& attributes,
                       [&] {
                         if (const auto cached = EagerCache::of_this_thread().find(
                                 op, attributes, inputs, output_count)) {
-                          return run_prepared(*cached, Device::cpu(), inputs);
+                          return run_cached(*cached, op, attributes, inputs);
                         }
                         return EagerCall(op, attributes, inputs).run(output_count);
                       });

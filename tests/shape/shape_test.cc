@@ -95,6 +95,11 @@ TEST(ShapeArithmetic, FoldsAtBind) {
   EXPECT_THAT(executor.run(full({2, 1, 2}, 1))[0].to_doubles(), ElementsAre(1, 1, 3, 3));
 }
 
+TEST(Fill, NeverReadsItsInputWhenCalledAgain) {
+  for (int call = 0; call < 2; ++call)
+    EXPECT_THAT(ones_like(list({5, 6})).to_doubles(), ElementsAre(1, 1));
+}
+
 TEST(Range, CountsExactly) {
   EXPECT_THAT(range(10, 3, -3, DType::int16).to_doubles(), ElementsAre(10, 7, 4));
   EXPECT_THAT(range(1, 2, 0.25, DType::float16).to_doubles(), ElementsAre(1, 1.25, 1.5, 1.75));
