@@ -15,6 +15,7 @@ void register_matmul(Registry& registry);
 void register_pooling(Registry& registry);
 void register_reduce(Registry& registry);
 void register_repeat(Registry& registry);
+void register_resize(Registry& registry);
 void register_unpooling(Registry& registry);
 void register_layout(Registry& registry);
 void register_shape(Registry& registry);

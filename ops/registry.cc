@@ -18,6 +18,7 @@ Registry& default_registry() {
     register_pooling(*filled);
     register_reduce(*filled);
     register_repeat(*filled);
+    register_resize(*filled);
     register_unpooling(*filled);
     register_layout(*filled);
     register_shape(*filled);

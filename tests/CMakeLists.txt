@@ -39,6 +39,7 @@ endif()
 
 tarn_add_tests(gpu)
 tarn_add_tests(pooling)
+tarn_add_tests(resize)
 tarn_add_tests(elementwise)
 tarn_add_tests(products)
 tarn_add_tests(shape)

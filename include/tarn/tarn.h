@@ -22,6 +22,7 @@
 #include "tarn/ops/pooling_plan.h"
 #include "tarn/ops/rearrange.h"
 #include "tarn/ops/reduce.h"
+#include "tarn/ops/resize.h"
 #include "tarn/ops/shape.h"
 #include "tarn/ops/softmax.h"
 #include "tarn/ops/unary.h"

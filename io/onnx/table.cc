@@ -10,6 +10,7 @@ const OnnxTable& OnnxTable::standard() {
     add_matmul_rows(table);
     add_pooling_rows(table);
     add_reduce_rows(table);
+    add_resize_rows(table);
     add_shape_rows(table);
     return table;
   }();

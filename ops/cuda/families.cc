@@ -11,6 +11,7 @@ void register_kernels(Registry& registry) {
   register_gather(registry);
   register_layout(registry);
   register_reduce(registry);
+  register_resize(registry);
   register_softmax(registry);
   register_unpooling(registry);
   gpu::register_pooling(registry);

@@ -15,6 +15,7 @@ void register_conv(Registry& registry);
 void register_gather(Registry& registry);
 void register_layout(Registry& registry);
 void register_reduce(Registry& registry);
+void register_resize(Registry& registry);
 void register_softmax(Registry& registry);
 void register_unpooling(Registry& registry);
 void register_pooling(Registry& registry);

@@ -11,6 +11,7 @@ void add_conv_rows(OnnxTable& table);
 void add_matmul_rows(OnnxTable& table);
 void add_pooling_rows(OnnxTable& table);
 void add_reduce_rows(OnnxTable& table);
+void add_resize_rows(OnnxTable& table);
 void add_shape_rows(OnnxTable& table);
 
 }  // namespace tarn

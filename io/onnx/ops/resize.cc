@@ -1,0 +1,175 @@
+#include "tarn/ops/resize.h"
+
+#include "core/fail.h"
+#include "io/onnx/ops/families.h"
+#include "ops/resize/scaling.h"
+#include "tarn/core/axis_order.h"
+#include "tarn/ops/unary.h"
+
+namespace tarn {
+namespace {
+
+/// Tarn's enumerators have ONNX's names.
+template <class Enum>
+Enum read_choice(OnnxNode& node, std::string_view name, Enum fallback) {
+  const auto text = node.find<std::string>(name);
+  if (!text) return fallback;
+  return with_context([&] { return fmt::format("attribute {}", name); },
+                      [&] { return TextCodec<Enum>::parse(*text); });
+}
+
+template <class Enum>
+OnnxSetting choice(std::string name, Enum value) {
+  return {std::move(name), TextCodec<Enum>::print(value)};
+}
+
+/// Before opset 13, an input was left out by giving an empty tensor.
+Symbol read_list(OnnxNode& node, int index) {
+  const Symbol list = node.optional_input(index, OnnxRole::constant);
+  const bool is_empty =
+      list.defined() && list.shape().is_known() && list.shape().sizes().product() == 0;
+  return is_empty ? Symbol() : list;
+}
+
+/// Without axes, ONNX's lists must cover them all, where Tarn would take the last ones.
+Dims all_axes(const Symbol& x) { return AxisOrder::plain(x.shape().rank()).axes(); }
+
+Symbol scales_of(const std::vector<double>& scales) {
+  return Tensor::from({std::ssize(scales)}, std::vector<float>(scales.begin(), scales.end()));
+}
+
+Symbol load_upsample(OnnxNode& node) {
+  const Symbol x = node.input(0);
+  const bool is_bilinear = node.find<std::string>("mode") == "bilinear";
+  const ResizeOptions options{.mode = is_bilinear
+                                          ? Interpolation::linear
+                                          : read_choice(node, "mode", Interpolation::nearest),
+                              .axes = all_axes(x),
+                              .coordinates = ResizeCoordinates::asymmetric,
+                              .rounding = ResizeRounding::ceil_if_shrinking};
+  if (node.opset() >= 9) return resize_to(x, node.input(1, OnnxRole::constant), options);
+  if (node.opset() >= 7) {
+    return resize_to(x, scales_of(node.get<std::vector<double>>("scales")), options);
+  }
+  return resize_to(
+      x, scales_of({1, 1, node.get<double>("height_scale"), node.get<double>("width_scale")}),
+      options);
+}
+
+ResizeOptions read_options(OnnxNode& node) {
+  ResizeOptions options{
+      .mode = read_choice(node, "mode", Interpolation::nearest),
+      .axes = all_axes(node.input(0)),
+      .coordinates =
+          read_choice(node, "coordinate_transformation_mode", ResizeCoordinates::half_pixel),
+      .rounding = read_choice(node, "nearest_mode", ResizeRounding::round_prefer_floor),
+      .exclude_outside = node.get("exclude_outside", false),
+      .cubic_coefficient = node.get("cubic_coeff_a", -0.75),
+      .extrapolation_value = node.get("extrapolation_value", 0.0)};
+  if (node.opset() >= 18) {
+    options.axes = node.get("axes", options.axes);
+    options.aspect_ratio = read_choice(node, "keep_aspect_ratio_policy", AspectRatio::stretch);
+    options.antialias = node.get("antialias", false);
+  }
+  return options;
+}
+
+Symbol load_resize(OnnxNode& node) {
+  if (node.opset() < 11) return load_upsample(node);
+  const ResizeOptions options = read_options(node);
+  const Symbol region = read_list(node, 1);
+  const Symbol scales = read_list(node, 2);
+  const Symbol sizes = read_list(node, 3);
+  // Scales of unknown length may still turn out to be empty.
+  if (sizes.defined() ? scales.defined() && scales.shape().is_known() : !scales.defined()) {
+    fail("needs either scales or sizes");
+  }
+  const Symbol& target = sizes.defined() ? sizes : scales;
+  return region.defined() && options.coordinates == ResizeCoordinates::tf_crop_and_resize
+             ? crop_and_resize(node.input(0), target, region, options)
+             : resize_to(node.input(0), target, options);
+}
+
+/// Empty for all of them, in order, since some runtimes do not know the attribute.
+Dims axes_to_save(const OnnxWriter& out) {
+  const auto& options = out.options<ResizeOptions>();
+  const Shape& x = out.source(0).shape();
+  std::optional<std::int64_t> count;
+  if (out.input_count() > 1 && out.source(1).shape().is_known()) {
+    count = out.source(1).shape()[0].size();
+  }
+  if (!x.has_rank() || (out.input_count() > 1 && !count)) {
+    if (options.axes.empty() && out.input_count() == 1) {
+      fail("it needs axes, because the rank of its input is unknown");
+    }
+    return options.axes;
+  }
+  const Dims axes = resizing::resized_axes(options, x, count);
+  return axes == all_axes(out.source(0)) ? Dims() : axes;
+}
+
+Symbol target_to_save(const OnnxWriter& out, const Dims& axes) {
+  const auto& options = out.options<ResizeOptions>();
+  if (out.input_count() > 1) {
+    const Symbol& target = out.source(1);
+    const DType wanted = is_integer(target.dtype()) ? DType::int64 : DType::float32;
+    return target.dtype() == wanted ? target : cast(target, wanted);
+  }
+  if (!options.size.empty()) {
+    return Tensor::from({options.size.size()},
+                        std::vector(options.size.begin(), options.size.end()));
+  }
+  const int count = axes.empty() ? out.source(0).shape().rank() : axes.size();
+  return scales_of(
+      std::vector<double>(static_cast<std::size_t>(count), resizing::stored_scale(options)));
+}
+
+/// Today's opset has no rounding that depends on the direction.
+ResizeRounding rounding_to_save(const OnnxWriter& out, const Symbol& target) {
+  const auto& options = out.options<ResizeOptions>();
+  if (options.rounding != ResizeRounding::ceil_if_shrinking) return options.rounding;
+  if (options.mode != Interpolation::nearest) return ResizeRounding::floor;
+  const Tensor& scales = target.node().constant;
+  if (scales.defined() && is_floating(scales.dtype()) && scales.size() > 0) {
+    const auto [least, most] = std::ranges::minmax(scales.to_doubles());
+    if (least >= 1) return ResizeRounding::floor;
+    if (most <= 1) return ResizeRounding::ceil;
+  }
+  fail("the rounding ceil_if_shrinking needs constant scales that all grow or all shrink");
+}
+
+OnnxValue save_resize(OnnxWriter& out) {
+  const auto& options = out.options<ResizeOptions>();
+  if (options.coordinates == ResizeCoordinates::tf_half_pixel_for_nn) {
+    fail("ONNX has dropped the coordinates tf_half_pixel_for_nn");
+  }
+  const Dims axes = axes_to_save(out);
+  const Symbol target = target_to_save(out, axes);
+  const bool has_sizes = is_integer(target.dtype());
+  std::vector inputs{out.input(0), out.input(2)};
+  if (has_sizes) inputs.emplace_back();
+  inputs.push_back(out.write(target));
+  // ONNX Runtime refuses exclude_outside where it changes nothing.
+  const bool can_exclude = options.mode == Interpolation::cubic || options.antialias;
+  return out.add(
+      "Resize", inputs,
+      {choice("mode", options.mode),
+       {"axes", axes},
+       choice("coordinate_transformation_mode", options.coordinates),
+       choice("nearest_mode", rounding_to_save(out, target)),
+       choice("keep_aspect_ratio_policy", has_sizes ? options.aspect_ratio : AspectRatio::stretch),
+       {"antialias", options.antialias},
+       {"exclude_outside", options.exclude_outside && can_exclude},
+       {"cubic_coeff_a", options.cubic_coefficient},
+       {"extrapolation_value", options.extrapolation_value}});
+}
+
+}  // namespace
+
+void add_resize_rows(OnnxTable& table) {
+  table.add("Upsample", load_upsample);
+  table.add("Resize", load_resize);
+  table.add_export("Resize", save_resize);
+}
+
+}  // namespace tarn
