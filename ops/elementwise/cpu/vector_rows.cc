@@ -75,7 +75,8 @@ Conversion conversion(DType from, DType to) {
   if (from == DType::float64 || to == DType::float64) {
     return conversion_among<double, float, float16, bfloat16>(from, to);
   }
-  return conversion_among<float, float16, bfloat16, std::int8_t, std::uint8_t, bool>(from, to);
+  return conversion_among<float, float16, bfloat16, std::int8_t, std::int16_t, std::uint8_t, bool>(
+      from, to);
 }
 
 const VectorRows* table() {
