@@ -2,6 +2,7 @@ find_package(Protobuf REQUIRED)
 find_package(ONNX REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_path(TARN_STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
 
 # All of Tarn: tarn::compute, the readers and writers of files, and training.
 tarn_glob(sources ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/nn)
@@ -12,3 +13,7 @@ target_link_libraries(tarn PUBLIC tarn::compute PRIVATE
 tarn_precompile_headers(tarn filesystem)
 # Optimising the JSON library is not worth it for a header of a few kilobytes.
 tarn_compile_quickly(safetensors.cc)
+set_source_files_properties(image/codec.cc PROPERTIES
+  COMPILE_OPTIONS "-O2;-isystem${TARN_STB_INCLUDE_DIR};-Wno-unused-function" SKIP_PRECOMPILE_HEADERS ON)
+# Its loops are left to the compiler to vectorise.
+set_source_files_properties(image/planes.cc PROPERTIES COMPILE_OPTIONS -O3)

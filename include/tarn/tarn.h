@@ -7,6 +7,7 @@
 #include "tarn/core/tensor.h"
 #include "tarn/graph/model.h"
 #include "tarn/io/idx.h"
+#include "tarn/io/image.h"
 #include "tarn/io/npy.h"
 #include "tarn/io/onnx.h"
 #include "tarn/io/safetensors.h"

@@ -3,10 +3,6 @@
 #include <google/protobuf/text_format.h>
 #include <onnx/defs/parser.h>
 
-#include <cstdlib>
-#include <fstream>
-#include <sstream>
-
 #include "tarn/io/onnx.h"
 
 namespace tarn::test {
@@ -36,27 +32,5 @@ std::string onnx_tensor(const std::string& text) {
 }
 
 Model load_bytes(const std::string& bytes) { return load_onnx(std::as_bytes(std::span(bytes))); }
-
-WithFolder::WithFolder() {
-  std::string pattern = testing::TempDir() + "tarn-XXXXXX";
-  if (mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("cannot make " + pattern);
-  folder = pattern;
-}
-
-WithFolder::~WithFolder() { std::filesystem::remove_all(folder); }
-
-std::filesystem::path WithFolder::write(const std::filesystem::path& name,
-                                        const std::string& bytes) const {
-  const std::filesystem::path path = folder / name;
-  std::filesystem::create_directories(path.parent_path());
-  std::ofstream(path, std::ios::binary) << bytes;
-  return path;
-}
-
-std::string WithFolder::read(const std::filesystem::path& name) const {
-  std::ostringstream bytes;
-  bytes << std::ifstream(folder / name, std::ios::binary).rdbuf();
-  return bytes.str();
-}
 
 }  // namespace tarn::test

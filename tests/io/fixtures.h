@@ -1,12 +1,10 @@
 #pragma once
 
-#include <gtest/gtest.h>
-
-#include <filesystem>
 #include <string>
 
 #include "tarn/core/tensor.h"
 #include "tarn/graph/model.h"
+#include "tests/support/folder.h"
 
 namespace tarn::test {
 
@@ -19,18 +17,5 @@ std::string onnx_model(int opset, const std::string& graph, const std::string& a
 std::string onnx_tensor(const std::string& text);
 
 Model load_bytes(const std::string& bytes);
-
-/// A test with a temporary folder of its own.
-class WithFolder : public testing::Test {
- protected:
-  WithFolder();
-  ~WithFolder() override;
-
-  /// Makes the folders that it needs, and gives the full path.
-  std::filesystem::path write(const std::filesystem::path& name, const std::string& bytes) const;
-  std::string read(const std::filesystem::path& name) const;
-
-  std::filesystem::path folder;
-};
 
 }  // namespace tarn::test

@@ -1,7 +1,12 @@
+#include <sys/resource.h>
 #include <zlib.h>
 
+#include <csignal>
+
+#include "io/files.h"
 #include "tarn/io/idx.h"
 #include "tarn/io/npy.h"
+#include "tarn/io/safetensors.h"
 #include "tests/io/fixtures.h"
 #include "tests/support/expect_error.h"
 #include "tests/support/tensors.h"
@@ -80,6 +85,110 @@ TEST_F(Npy, LeavesNothingBehindWhenItCannotWrite) {
   EXPECT_THAT([&] { save_npy(Tensor::scalar(1), folder / "taken"); }, FailsWith("cannot write"));
   EXPECT_THAT([&] { save_npy(Tensor::scalar(1), folder / "no/a.npy"); }, FailsWith("no/a.npy"));
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder), {}), 1);
+}
+
+class Writing : public WithFolder {
+ protected:
+  void expect_only_the_old_file() const {
+    EXPECT_EQ(read("a"), "old");
+    EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder), {}), 1);
+  }
+
+  const std::filesystem::path path = write("a", "old");
+  const Tensor large = Tensor::zeros({100'000}, DType::uint8);
+};
+
+TEST_F(Writing, KeepsTheOldFileWhenThereIsNoRoom) {
+  rlimit usual{};
+  getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit small{1000, usual.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &small);
+  std::string message;
+  try {
+    save_npy(large, path);
+  } catch (const Error& error) {
+    message = error.what();
+  }
+  setrlimit(RLIMIT_FSIZE, &usual);
+  std::signal(SIGXFSZ, handler);
+  EXPECT_THAT(message, testing::HasSubstr("cannot write"));
+  expect_only_the_old_file();
+}
+
+TEST_F(Writing, ChangesNothingBeforeTheCommit) {
+  namespace fs = std::filesystem;
+  fs::permissions(path, fs::perms::owner_read | fs::perms::owner_write);
+  {
+    OutputFile abandoned(path);
+    abandoned.write({static_cast<std::byte*>(large.raw_data()), large.bytes()});
+    EXPECT_EQ(read("a"), "old");
+  }
+  expect_only_the_old_file();
+  save_npy(large, path);
+  EXPECT_EQ(load_npy(path).size(), large.size());
+  EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+}
+
+class SafetensorsFile : public WithFolder {
+ protected:
+  static std::string file_of(const std::string& header, const std::string& data) {
+    const std::uint64_t length = header.size();
+    return std::string(reinterpret_cast<const char*>(&length), 8) + header + data;
+  }
+  auto loading(const std::string& bytes) const {
+    return [path = write("a", bytes)] { return load_safetensors(path); };
+  }
+  auto loading(const std::string& entry, const std::string& data) const {
+    return loading(file_of(R"({"w":{)" + entry + "}}", data));
+  }
+};
+
+TEST_F(SafetensorsFile, KeepsEveryTypeNameAndNote) {
+  Random random(1);
+  Safetensors saved{.metadata = {{"format", "pt"}, {"\"quoted\"\n", "\u00e9"}}};
+  for (const DType dtype : all_dtypes) {
+    for (const Dims& shape : {Dims{}, Dims{2, 0}, Dims{3, 1}}) {
+      saved.tensors[to_string(dtype) + "\\" + to_string(shape)] =
+          random_tensor(random, {shape, dtype}, 0, 100);
+    }
+  }
+  save_safetensors(saved, folder / "a");
+  const Safetensors loaded = load_safetensors(folder / "a");
+  EXPECT_EQ(loaded.metadata, saved.metadata);
+  EXPECT_EQ(loaded.tensors.size(), saved.tensors.size());
+  for (const auto& [name, tensor] : saved.tensors) {
+    EXPECT_EQ(loaded.tensors.at(name).type(), tensor.type());
+    EXPECT_TRUE(same_bits(loaded.tensors.at(name), tensor)) << name;
+  }
+  EXPECT_THAT([&] { save_safetensors({{{"\xFF", Tensor::scalar(1)}}}, folder / "a"); },
+              FailsWith("UTF-8"));
+}
+
+TEST_F(SafetensorsFile, ReadsTensorsInTheOrderOfTheirOffsets) {
+  const Safetensors loaded = loading(
+      file_of(R"({"a":{"dtype":"BOOL","shape":[1],"data_offsets":[2,3]},"__metadata__":null,)"
+              R"("b":{"dtype":"BF16","shape":[],"data_offsets":[0,2]}}   )",
+              "\x80\x3F\7"))();
+  EXPECT_EQ(loaded.tensors.at("a").to_doubles(), Values{1});
+  EXPECT_EQ(loaded.tensors.at("b").type(), (TensorType{{}, DType::bfloat16}));
+  EXPECT_EQ(loaded.tensors.at("b").to_doubles(), Values{1});
+}
+
+TEST_F(SafetensorsFile, NamesTheFault) {
+  const std::string bytes = R"("dtype":"U8","shape":)";
+  EXPECT_THAT(loading(bytes + R"([1000000000000],"data_offsets":[0,1000000000000])", "1"),
+              FailsWith("cut short"));
+  EXPECT_THAT(loading(bytes + R"([2],"data_offsets":[0,1])", "1"),
+              FailsWith("\"w\"", "needs 2 bytes"));
+  EXPECT_THAT(loading(bytes + R"([1],"data_offsets":[1,2])", "12"), FailsWith("starts at byte 1"));
+  EXPECT_THAT(loading(bytes + R"([1],"data_offsets":[0,1])", "12"), FailsWith("1 bytes follow"));
+  EXPECT_THAT(loading(bytes + R"([-1],"data_offsets":[0,1])", "1"), FailsWith("whole numbers"));
+  EXPECT_THAT(loading(R"("dtype":"F8_E4M3","shape":[])", "1"), FailsWith("F8_E4M3"));
+  EXPECT_THAT(loading(",", ""), FailsWith("JSON"));
+  EXPECT_THAT(loading("version https://git-lfs.github.com/spec/v1\n"),
+              FailsWith("Git LFS pointer"));
+  EXPECT_THAT(loading("PK\3\4 archive/data.pkl"), FailsWith("PyTorch checkpoint", "save_file"));
 }
 
 class Idx : public WithFolder {
