@@ -120,9 +120,8 @@ struct BatchOptions {
   std::int64_t first_step = 0;
   /// Leaves out a short last batch.
   bool drop_last = false;
-  /// For data-parallel training. The ranks' batches, joined in order, are what one process gets
-  /// with `ranks` times the batch size. All ranks get equally many samples at each step, so up to
-  /// `ranks - 1` samples of an epoch are left out.
+  /// For data-parallel training. Each rank gets its share of every batch, and the shares, joined in
+  /// order, are what one process would get. A share of a short batch may have no samples.
   int rank = 0;
   int ranks = 1;
   /// Threads that prepare batches ahead. With 0, the loop's own thread makes each when it is due.
