@@ -2,6 +2,7 @@
 
 // The subcommands, one file each. They throw Error for bad input.
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,12 +16,29 @@ struct TargetArguments {
   int threads = 0;
 };
 
+/// How an image becomes an input.
+struct ImageArguments {
+  std::string size;
+  int resize = 0;
+  bool stretch = false;
+  std::string interpolation = "linear";
+  bool bgr = false;
+  std::optional<double> scale;
+  std::vector<double> mean{0};
+  std::vector<double> std{1};
+
+  bool operator==(const ImageArguments&) const = default;
+};
+
 struct RunArguments {
   std::string model;
   std::vector<std::string> inputs;
   std::string output_dir;
   bool backward = false;
   std::vector<std::string> gradients;
+  ImageArguments image;
+  std::string labels;
+  int top = 5;
   TargetArguments target;
 };
 

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <cstdio>
 #include <functional>
+#include <limits>
 #include <memory>
 
 #include "cli/commands.h"
@@ -33,9 +34,25 @@ void add_target(CLI::App& command, TargetArguments& target) {
   command.add_option("--threads", target.threads, "CPU threads (default: all)")->type_name("N");
 }
 
+void add_image(CLI::App& command, ImageArguments& image) {
+  const auto add = [&](const char* name, auto& value, const char* form, const char* help) {
+    return command.add_option(name, value, help)->type_name(form)->group("Images");
+  };
+  add("--size", image.size, "224x224", "Height and width, where the model leaves them open");
+  add("--resize", image.resize, "N", "Scale the shorter side to N before the centre is cut out");
+  command.add_flag("--stretch", image.stretch, "Fit the whole image, with no crop")
+      ->group("Images");
+  add("--interpolation", image.interpolation, "nearest|linear|cubic", "(default: linear)");
+  command.add_flag("--bgr", image.bgr, "Give blue first, as OpenCV does")->group("Images");
+  add("--scale", image.scale, "S", "Multiply pixels by S (default: 1/255, or 1 for integers)");
+  add("--mean", image.mean, "R,G,B", "Then subtract this")->delimiter(',')->allow_extra_args(false);
+  add("--std", image.std, "R,G,B", "Then divide by this")->delimiter(',')->allow_extra_args(false);
+}
+
 void describe(CLI::App& command, RunArguments& arguments) {
   add_model(command, arguments.model);
-  add_repeated(command, "--input", arguments.inputs, "NAME=FILE", "An input, as .npy or .pb");
+  add_repeated(command, "--input", arguments.inputs, "NAME=FILE",
+               "An input: .npy, .pb, PNG or JPEG");
   command.add_option("--output-dir", arguments.output_dir, "Write output_N.npy there")
       ->type_name("DIR")
       ->check([](const std::string& name) { return name.empty() ? "the name is empty" : ""; });
@@ -44,6 +61,14 @@ void describe(CLI::App& command, RunArguments& arguments) {
   add_repeated(command, "--grad", arguments.gradients, "OUTPUT=FILE",
                "An output's gradient (default: ones)")
       ->needs(backward);
+  CLI::Option* const labels =
+      command.add_option("--labels", arguments.labels, "Print the top classes, named by its lines")
+          ->type_name("FILE");
+  command.add_option("--top", arguments.top, "How many classes to print (default: 5)")
+      ->check(CLI::Range(1, std::numeric_limits<int>::max()))
+      ->type_name("N")
+      ->needs(labels);
+  add_image(command, arguments.image);
   add_target(command, arguments.target);
 }
 

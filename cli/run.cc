@@ -5,9 +5,11 @@
 #include <filesystem>
 #include <limits>
 
+#include "cli/images.h"
 #include "cli/setup.h"
 #include "cli/terminal.h"
 #include "core/fail.h"
+#include "tarn/io/image.h"
 #include "tarn/io/npy.h"
 #include "tarn/io/onnx.h"
 
@@ -32,8 +34,9 @@ Tensor load_tensor(const fs::path& path, DType wanted) {
   return narrow;
 }
 
-std::vector<Tensor> load_inputs(const Model& model, const std::vector<std::string>& arguments) {
-  const std::vector<std::string> files = assign_by_name("--input", arguments, model.inputs());
+std::vector<Tensor> load_inputs(const Model& model, const RunArguments& arguments) {
+  const std::vector<std::string> files =
+      assign_by_name("--input", arguments.inputs, model.inputs());
   std::vector<Tensor> inputs;
   for (std::size_t i = 0; i < files.size(); ++i) {
     const Symbol& input = model.inputs()[i];
@@ -41,7 +44,11 @@ std::vector<Tensor> load_inputs(const Model& model, const std::vector<std::strin
       fail("{} ({}) is missing: give it with --input {}=FILE", input.node().label(), input.type(),
            input.name());
     }
-    inputs.push_back(load_tensor(files[i], input.dtype()));
+    inputs.push_back(is_image(files[i]) ? load_image_for(input, files[i], arguments.image)
+                                        : load_tensor(files[i], input.dtype()));
+  }
+  if (arguments.image != ImageArguments() && std::ranges::none_of(files, is_image)) {
+    fail("options such as --mean and --size are for PNG and JPEG inputs, and there is none");
   }
   return inputs;
 }
@@ -125,7 +132,9 @@ void save_all(const std::vector<Result>& results, const std::vector<Tensor>& ten
 ExitStatus execute(const RunArguments& arguments) {
   const ExecutorOptions options = executor_options(arguments.target);
   const Model model = load_onnx(arguments.model);
-  std::vector<Tensor> inputs = load_inputs(model, arguments.inputs);
+  std::vector<Tensor> inputs = load_inputs(model, arguments);
+  const auto labels =
+      arguments.labels.empty() ? std::vector<std::string>() : load_labels(arguments.labels);
   Executor executor(model, options);
   if (arguments.backward) {
     const auto seeds = load_seeds(model, executor.prepare_for(inputs).outputs, arguments.gradients);
@@ -133,6 +142,10 @@ ExitStatus execute(const RunArguments& arguments) {
   }
   const std::vector<Tensor> tensors = executor.run(inputs);
 
+  const Table classes =
+      labels.empty()
+          ? Table()
+          : top_classes(std::span(tensors).first(model.outputs().size()), labels, arguments.top);
   const std::vector<Result> results = list_results(model, arguments.backward);
   if (!arguments.output_dir.empty()) save_all(results, tensors, arguments.output_dir);
   Table table;
@@ -141,6 +154,7 @@ ExitStatus execute(const RunArguments& arguments) {
         {results[i].stem, results[i].name, to_string(tensors[i].type()), summarise(tensors[i])});
   }
   print_table(table);
+  print_table(classes);
   return ExitStatus::success;
 }
 

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "core/fail.h"
+#include "tarn/io/image.h"
 #include "tarn/io/npy.h"
 #include "tests/io/fixtures.h"
 
@@ -69,6 +70,26 @@ TEST_F(CommandLine, RunWritesOutputsAndGradients) {
   write("a=b.pb", onnx_tensor(pair + "[5, 7]"));
   tarn("run pool.onnx --input x.npy --backward --grad y=a=b.pb --output-dir out");
   EXPECT_EQ(saved("out/grad_0.npy"), (Values{0, 5, 7, 0}));
+}
+
+TEST_F(CommandLine, RunClassifiesImages) {
+  save_png(Tensor::from<std::uint8_t>({1, 2, 3}, {255, 0, 51, 255, 0, 51}), folder / "photo.JPG");
+  write("first.onnx", onnx_model(13, "(float[N,3,H,W] x) => (float y) { y = GlobalMaxPool(x) }"));
+  write("labels.txt", "red\r\ngreen\r\nblue\x1b\r\n");
+  const std::string run = "run first.onnx --input photo.JPG ";
+  EXPECT_THAT(
+      tarn(run + "--mean 0,-3,0 --std 0.5 --size 4x5 --labels labels.txt --top 2"),
+      AllOf(HasSubstr("[2, 6, 0.4]"), ContainsRegex("1 +6 +97.85% +green\n +0 +2 .*red\n$")));
+  EXPECT_THAT(tarn(run + "--labels labels.txt"), Not(HasSubstr("\x1b")));
+  write("wide.onnx", onnx_model(13, "(uint8[1,5,5,3] x) => (uint8 y) { y = Identity(x) }"));
+  tarn("run wide.onnx --input photo.JPG --bgr --output-dir .");
+  EXPECT_THAT(saved("output_0.npy"), testing::Contains(255).Times(25));
+  EXPECT_EQ(saved("output_0.npy")[0], 51);
+
+  expect_refusal("run wide.onnx --input photo.JPG --size 6", "must be uint8 (1, 5, 5, 3)");
+  expect_refusal("run wide.onnx --input photo.JPG --labels labels.txt", "has 3 lines");
+  expect_refusal(run + "--mean 1,2", "each of 3 channel");
+  expect_refusal("run pool.onnx --input x.npy --mean 1", "PNG and JPEG");
 }
 
 TEST_F(CommandLine, RunNumbersGradientsByInput) {
