@@ -206,6 +206,8 @@ class Blocks {
                                    const Body& body) const {
     auto at = static_cast<std::uint64_t>(line.origin);
     unrolled<(Cells - 1) * Stride + Taps>([&](int column) HWY_ATTR {
+      // Or the compiler works out every column's offset ahead of the loops, and spills them all.
+      asm volatile("" : "+r"(at));
       if (HWY_LIKELY(at < static_cast<std::uint64_t>(limit_))) {
         const Vector x = channels.input(line.x + at);
         unrolled<Taps>([&](int tap) HWY_ATTR {

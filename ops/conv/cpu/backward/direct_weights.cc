@@ -46,7 +46,7 @@ class DirectWeights {
   explicit DirectWeights(const Plan& plan)
       : plan_(plan),
         channels_(part_size(plan.in_channels,
-                            std::clamp<std::int64_t>(tile_rows / plan.taps(), line_floats, 96),
+                            std::clamp<std::int64_t>(tile_rows / plan.taps(), line_floats, 128),
                             line_floats)),
         filters_(part_size(plan.out_channels, 128, kernel_.panel_width)),
         cell_pitch_(channels_ % (4 * line_floats) == 0 ? channels_ + line_floats : channels_),
@@ -93,9 +93,9 @@ class DirectWeights {
   }
 
  private:
-  static constexpr std::int64_t tile_rows = 288;
+  static constexpr std::int64_t tile_rows = 432;
   /// A panel of dy fits the L1 cache, and the staged inputs a part of L2.
-  static constexpr std::int64_t most_outputs = 256;
+  static constexpr std::int64_t most_outputs = 128;
   static constexpr std::int64_t most_staged_floats = 1 << 15;
 
   struct Box {
