@@ -20,11 +20,13 @@ class Job {
     for (const Box& box : boxes_) bytes += box.bytes();
     threads_ = threads_for(2 * bytes, most_threads);
     // Large tiles give the prefetcher long runs, but every thread needs several.
-    const auto step_bytes = std::clamp<std::int64_t>(bytes / (8 * threads_), 16 << 10, 128 << 10);
-    steps_ = threads_ > 1 || bytes > 128 << 10 ? ceil_div(bytes, step_bytes) : 1;
+    constexpr std::int64_t most = 128 << 10;
+    const std::int64_t step_bytes =
+        threads_ > 1 ? std::clamp<std::int64_t>(bytes / (8 * threads_), 16 << 10, most) : most;
+    steps_ = std::max<std::int64_t>(ceil_div(bytes, step_bytes), 1);
     for (Box& box : boxes_) {
       const std::int64_t share = std::max<std::int64_t>(ceil_div(box.bytes(), steps_), 4 << 10);
-      cut_into_tiles(box, boxes_.size() == 1 && steps_ > 1 ? step_bytes : share);
+      cut_into_tiles(box, boxes_.size() > 1 ? share : step_bytes);
     }
   }
 

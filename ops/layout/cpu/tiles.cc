@@ -1,6 +1,8 @@
 #include "ops/layout/cpu/tiles.h"
 
+#include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <cstring>
 #include <optional>
 
@@ -22,34 +24,54 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 using Byte = std::uint8_t;
 
-/// One layer of a tile.
-struct Matrix {
+/// A tile's cells.
+struct Cells {
   const Byte* from;
   Byte* to;
+  std::size_t bytes;
   Extent across;
   Extent down;
-  std::size_t cell_bytes;
-
-  const Byte* source(std::int64_t row, std::int64_t column) const {
-    return from + row * down.from_stride + column * across.from_stride;
-  }
-  Byte* destination(std::int64_t row, std::int64_t column) const {
-    return to + row * down.to_stride + column * across.to_stride;
-  }
+  Extent deep;
 };
 
+/// Calls `visit(to, from)` for the first cell of each line along `across`.
 template <class Visit>
-HWY_INLINE void for_each_cell(const Matrix matrix, const Visit visit) {
-  for (std::int64_t row = 0; row < matrix.down.size; ++row) {
-    for (std::int64_t column = 0; column < matrix.across.size; ++column) {
-      visit(matrix.destination(row, column), matrix.source(row, column));
+HWY_INLINE void for_each_line(const Cells cells, const Visit visit) {
+  for (std::int64_t layer = 0; layer < cells.deep.size; ++layer) {
+    const Byte* const from = cells.from + layer * cells.deep.from_stride;
+    Byte* const to = cells.to + layer * cells.deep.to_stride;
+    for (std::int64_t row = 0; row < cells.down.size; ++row) {
+      visit(to + row * cells.down.to_stride, from + row * cells.down.from_stride);
     }
   }
 }
 
-void copy_cells(const Matrix& matrix) {
-  with_cell_copier(matrix.cell_bytes,
-                   [&](const auto copy) HWY_ATTR { for_each_cell(matrix, copy); });
+template <class Visit>
+HWY_INLINE void for_each_cell(const Cells& cells, const Visit visit) {
+  for_each_line(cells, [visit, across = cells.across](Byte* to, const Byte* from) HWY_ATTR {
+#pragma GCC unroll 4
+    for (std::int64_t i = 0; i < across.size; ++i) {
+      visit(to + i * across.to_stride, from + i * across.from_stride);
+    }
+  });
+}
+
+/// A short loop costs more than its moves, so a longer one over nearby cells goes inside.
+Cells with_long_lines(Cells cells) {
+  constexpr std::int64_t short_line = 8;
+  constexpr std::int64_t near_bytes = 128;
+  for (Extent* const axis : {&cells.down, &cells.deep}) {
+    const bool is_near = std::max(std::abs(axis->from_stride), axis->to_stride) <= near_bytes;
+    if (cells.across.size < short_line && axis->size > cells.across.size && is_near) {
+      std::swap(cells.across, *axis);
+    }
+  }
+  return cells;
+}
+
+void copy_cells(const Cells& given) {
+  const Cells cells = with_long_lines(given);
+  with_cell_copier(cells.bytes, [&](const auto copy) HWY_ATTR { for_each_cell(cells, copy); });
 }
 
 /// What a fill writes: its element, many times over.
@@ -67,33 +89,75 @@ struct Pattern {
   Byte bytes[size];
 };
 
-/// The matrix's source is a Pattern.
-void fill_cells(const Matrix& matrix) {
-  const std::size_t bytes = matrix.cell_bytes;
-  if (bytes < Pattern::size) return copy_cells(matrix);
+/// Their source is a Pattern.
+void fill_cells(const Cells& cells) {
+  if (cells.bytes < Pattern::size) return copy_cells(cells);
   const hn::CappedTag<Byte, Pattern::size> d;
-  const auto pattern = hn::LoadU(d, matrix.from);
-  for_each_cell(matrix, [&](Byte* to, const Byte*) HWY_ATTR {
-    const std::size_t last = bytes - hn::Lanes(d);
-#pragma GCC unroll 4
+  const auto pattern = hn::LoadU(d, cells.from);
+  const std::size_t last = cells.bytes - hn::Lanes(d);
+  for_each_cell(cells, [&, last](Byte* to, const Byte*) HWY_ATTR {
     for (std::size_t at = 0; at < last; at += hn::Lanes(d)) hn::StoreU(pattern, d, to + at);
     hn::StoreU(pattern, d, to + last);
   });
 }
 
+/// For lines that are dense on both sides, and backward in the source.
 template <std::size_t Size>
-void transpose(const Matrix& matrix) {
-  simd::HWY_NAMESPACE::Transposition<Size>{matrix.from,        matrix.across.from_stride,
-                                           matrix.to,          matrix.down.to_stride,
-                                           matrix.across.size, matrix.down.size}
-      .run();
+void reverse(const Cells& cells) {
+  using Word = hwy::UnsignedFromSize<Size>;
+  const hn::CappedTag<Word, 32 / Size> d;
+  const hn::Repartition<Byte, decltype(d)> bytes;
+  const auto step = static_cast<std::int64_t>(hn::Lanes(bytes));
+  const std::int64_t last = cells.across.size * static_cast<std::int64_t>(Size) - step;
+  if (last < 0) return copy_cells(cells);
+  for_each_line(cells, [=](Byte* to, const Byte* from) HWY_ATTR {
+    const Byte* const lowest = from + Size - step - last;
+    for (std::int64_t next = 0; next < last + step; next += step) {
+      const std::int64_t at = std::min(next, last);
+      const auto words = hn::BitCast(d, hn::LoadU(bytes, lowest + at));
+      hn::StoreU(hn::BitCast(bytes, hn::Reverse(d, words)), bytes, to + last - at);
+    }
+  });
 }
 
-using MatrixFunction = void (*)(const Matrix&);
+template <std::size_t Size>
+void transpose(const Cells& cells) {
+  for (std::int64_t layer = 0; layer < cells.deep.size; ++layer) {
+    simd::HWY_NAMESPACE::Transposition<Size>{cells.from + layer * cells.deep.from_stride,
+                                             cells.across.from_stride,
+                                             cells.to + layer * cells.deep.to_stride,
+                                             cells.down.to_stride,
+                                             cells.across.size,
+                                             cells.down.size}
+        .run();
+  }
+}
 
-MatrixFunction matrix_function(const Box& box) {
+/// Whether the box is of matrices that are large enough to be transposed in registers. A side of
+/// less than a block of 16 bytes must have no gaps between its lines.
+bool has_vector_matrices(const Box& box) {
+  const std::int64_t row_bytes = box.axes[across].size * box.axes[cell].size;
+  const std::int64_t column_bytes = box.axes[down].size * box.axes[cell].size;
+  if (!box.is_transpose()) return false;
+  if (row_bytes < 16) return column_bytes >= 32 && box.axes[down].to_stride == row_bytes;
+  if (column_bytes < 16) return row_bytes >= 32 && box.axes[across].from_stride == column_bytes;
+  return true;
+}
+
+using TileFunction = void (*)(const Cells&);
+
+TileFunction tile_function(const Box& box) {
   if (box.route.is_fill) return fill_cells;
-  switch (box.is_transpose() ? box.axes[cell].size : 0) {
+  const std::int64_t bytes = box.axes[cell].size;
+  if (box.axes[across].from_stride == -bytes && box.axes[across].to_stride == bytes) {
+    switch (bytes) {
+      case 2: return reverse<2>;
+      case 4: return reverse<4>;
+      case 8: return reverse<8>;
+      default: break;
+    }
+  }
+  switch (has_vector_matrices(box) ? bytes : 0) {
     case 1: return transpose<1>;
     case 2: return transpose<2>;
     case 4: return transpose<4>;
@@ -106,20 +170,15 @@ void move_tiles(const Box& box, const Byte* from, Byte* to, std::int64_t begin, 
   const bool fills = box.route.is_fill;
   std::optional<Pattern> pattern;
   if (fills) pattern.emplace(from, box.element_bytes);
-  const MatrixFunction move = matrix_function(box);
+  const TileFunction move = tile_function(box);
   for (std::int64_t index = begin; index < end; ++index) {
     const Tile tile = box.tile(index);
-    Matrix matrix{nullptr, nullptr, box.axes[across], box.axes[down],
-                  static_cast<std::size_t>(tile.size[cell])};
-    matrix.across.size = tile.size[across];
-    matrix.down.size = tile.size[down];
-    if (fills) matrix.across.from_stride = matrix.down.from_stride = 0;
-    for (int layer = 0; layer < tile.size[deep]; ++layer) {
-      matrix.from =
-          fills ? pattern->bytes : from + tile.from_offset + layer * box.axes[deep].from_stride;
-      matrix.to = to + tile.to_offset + layer * box.axes[deep].to_stride;
-      move(matrix);
-    }
+    const auto extent = [&](TileAxis axis) {
+      return Extent{tile.size[axis], fills ? 0 : box.axes[axis].from_stride,
+                    box.axes[axis].to_stride};
+    };
+    move({pattern ? pattern->bytes : from + tile.from_offset, to + tile.to_offset,
+          static_cast<std::size_t>(tile.size[cell]), extent(across), extent(down), extent(deep)});
   }
 }
 

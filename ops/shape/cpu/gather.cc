@@ -36,6 +36,7 @@ void copy_rows(const GatherPlan& plan, const std::int64_t* rows, const KernelCal
     std::int64_t first = begin % plan.count;
     for (std::int64_t left = end - begin; left > 0; first = 0, from += plan.rows * bytes) {
       const std::int64_t last = std::min(plan.count, first + left);
+#pragma GCC unroll 4
       for (std::int64_t i = first; i < last; ++i, to += bytes) copy(to, from + rows[i] * bytes);
       left -= last - first;
     }
@@ -50,6 +51,16 @@ void group_by_row(const GatherPlan plan, const std::int64_t* rows, std::int64_t*
   for (std::int64_t i = 0; i < plan.count; ++i) ++starts[rows[i] + 2];
   std::partial_sum(starts, starts + plan.rows + 2, starts);
   for (std::int64_t i = 0; i < plan.count; ++i) positions[starts[rows[i] + 1]++] = i;
+}
+
+void find_runs(const RowSums& sums, std::int64_t* run_ends) {
+  const auto follows = [](std::int64_t a, std::int64_t b) { return a + 1 == b; };
+  for (std::int64_t row = sums.plan.rows - 1; row >= 0; --row) {
+    const bool goes_on =
+        row + 1 < sums.plan.rows &&
+        std::ranges::equal(sums.positions_of(row), sums.positions_of(row + 1), follows);
+    run_ends[row] = goes_on ? run_ends[row + 1] : row + 1;
+  }
 }
 
 std::size_t bytes_of_words(std::int64_t count) { return TensorType{{count}, DType::int64}.bytes(); }
@@ -81,16 +92,18 @@ Kernel prepare_gather_backward(const KernelSpec& spec) {
   const auto run = [=](const KernelCall& call) {
     auto* const rows = reinterpret_cast<std::int64_t*>(call.scratch);
     std::int64_t* const positions = rows + plan.count;
-    std::int64_t* const starts = positions + plan.count;
+    std::int64_t* const run_ends = positions + plan.count;
+    std::int64_t* const starts = run_ends + plan.rows;
     if (!find_rows(plan, call, rows)) return;
     group_by_row(plan, rows, starts, positions);
-    parallel_for(plan.outer * plan.rows, threads, [&](std::int64_t begin, std::int64_t end, int) {
-      summer.sum({plan, starts, positions, call.inputs[0], call.outputs[0]}, begin, end);
-    });
+    const RowSums sums{plan, starts, positions, run_ends, call.inputs[0], call.outputs[0]};
+    find_runs(sums, run_ends);
+    parallel_for(plan.outer * plan.rows, threads,
+                 [&](std::int64_t begin, std::int64_t end, int) { summer.sum(sums, begin, end); });
   };
   return {.run = run,
           .name = "sorted sums " + target_name(summer.target),
-          .scratch_bytes = bytes_of_words(2 * plan.count + plan.rows + 2),
+          .scratch_bytes = bytes_of_words(2 * (plan.count + plan.rows + 1)),
           .explain_failure = plan.explain_bad_index()};
 }
 

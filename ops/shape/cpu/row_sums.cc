@@ -1,5 +1,6 @@
 #include "ops/shape/cpu/row_sums.h"
 
+#include <algorithm>
 #include <span>
 
 #include "ops/floating.h"
@@ -21,15 +22,16 @@ namespace hn = hwy::HWY_NAMESPACE;
 using simd::HWY_NAMESPACE::load_as;
 using simd::HWY_NAMESPACE::store_as;
 
-/// One row of dx, and the rows of dy that flow into it.
+/// A run of rows of dx, and where those that flow into it start in dy.
 template <class T>
-struct Row {
+struct Run {
   using Sum = std::conditional_t<std::is_same_v<T, double>, double, float>;
 
   const T* dy;
   T* dx;
   std::span<const std::int64_t> positions;
   std::int64_t inner;
+  std::int64_t width;
   bool adds;
 
   /// Sums `Vectors` vectors from `column` on. A `count` shortens the only one.
@@ -53,13 +55,15 @@ struct Row {
   }
 
   HWY_INLINE void sum() const {
-    if (inner == 1) return sum_columns<1>(hn::CappedTag<Sum, 1>(), 0);
+    if (width == 1) return sum_columns<1>(hn::CappedTag<Sum, 1>(), 0);
     const hn::ScalableTag<Sum> d;
     const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
     std::int64_t column = 0;
-    for (; column + 4 * lanes <= inner; column += 4 * lanes) sum_columns<4>(d, column);
-    for (; column + lanes <= inner; column += lanes) sum_columns<1>(d, column);
-    if (column < inner) sum_columns<1>(d, column, static_cast<std::size_t>(inner - column));
+    for (; column + 4 * lanes <= width; column += 4 * lanes) sum_columns<4>(d, column);
+    // A last vector may overlap the one before, unless that would add twice.
+    const std::int64_t end = adds || width < lanes ? width - lanes + 1 : width;
+    for (; column < end; column += lanes) sum_columns<1>(d, std::min(column, width - lanes));
+    if (column < width) sum_columns<1>(d, column, static_cast<std::size_t>(width - column));
   }
 };
 
@@ -67,13 +71,17 @@ template <class T>
 void sum_rows(const RowSums sums, std::int64_t begin, std::int64_t end) {
   const GatherPlan& plan = sums.plan;
   const T* dy = static_cast<const T*>(sums.dy) + begin / plan.rows * plan.count * plan.inner;
-  T* dx = static_cast<T*>(sums.dx) + begin * plan.inner;
   std::int64_t row = begin % plan.rows;
-  for (std::int64_t i = begin; i < end; ++i, dx += plan.inner) {
-    const std::span positions(sums.positions + sums.starts[row],
-                              sums.positions + sums.starts[row + 1]);
-    if (!plan.adds || !positions.empty()) Row<T>{dy, dx, positions, plan.inner, plan.adds}.sum();
-    if (++row < plan.rows) continue;
+  while (begin < end) {
+    const std::int64_t length = std::min(sums.run_ends[row] - row, end - begin);
+    const std::span positions = sums.positions_of(row);
+    T* const dx = static_cast<T*>(sums.dx) + begin * plan.inner;
+    if (!plan.adds || !positions.empty()) {
+      Run<T>{dy, dx, positions, plan.inner, length * plan.inner, plan.adds}.sum();
+    }
+    begin += length;
+    row += length;
+    if (row < plan.rows) continue;
     row = 0;
     dy += plan.count * plan.inner;
   }

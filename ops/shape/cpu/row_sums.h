@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "ops/shape/gather_plan.h"
 
@@ -12,8 +13,15 @@ struct RowSums {
   GatherPlan plan;
   const std::int64_t* starts;
   const std::int64_t* positions;
+  /// For each row, the end of a run of rows that can be summed as one, as each reads the positions
+  /// after those of the row before.
+  const std::int64_t* run_ends;
   const void* dy;
   void* dx;
+
+  std::span<const std::int64_t> positions_of(std::int64_t row) const {
+    return {positions + starts[row], positions + starts[row + 1]};
+  }
 };
 
 struct RowSummer {
