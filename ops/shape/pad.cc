@@ -57,18 +57,20 @@ Margins margins_of(std::span<const Tensor> values, int rank) {
 
 /// One axis: `kept` positions of the input from `first` on, between `before` and `after` new ones.
 struct PaddedAxis {
-  PaddedAxis(const Margins& margins, int axis, std::int64_t size)
-      : before(std::max<std::int64_t>(margins.before[axis], 0)),
-        after(std::max<std::int64_t>(margins.after[axis], 0)),
-        kept(add_sizes(size + (margins.before[axis] - before), margins.after[axis] - after)) {
-    if (kept < 0) {
-      fail("pads {} and {} remove more than the {} positions of axis {}", margins.before[axis],
-           margins.after[axis], size, axis);
+  PaddedAxis(const Margins& margins, int axis, std::int64_t size) {
+    const std::int64_t front = margins.before[axis];
+    const std::int64_t back = margins.after[axis];
+    const std::int64_t total = add_sizes(add_sizes(size, front), back);
+    if (total < 0) {
+      fail("pads {} and {} remove more than the {} positions of axis {}", front, back, size, axis);
     }
-    first = before - margins.before[axis];
+    before = std::clamp<std::int64_t>(front, 0, total);
+    after = std::clamp<std::int64_t>(back, 0, total - before);
+    kept = total - before - after;
+    first = kept > 0 ? before - front : 0;
   }
 
-  std::int64_t size() const { return add_sizes(add_sizes(before, kept), after); }
+  std::int64_t size() const { return before + kept + after; }
 
   std::int64_t before;
   std::int64_t after;

@@ -56,13 +56,11 @@ T number_of(const Tensor& scalar) {
 
 /// Exact for integers, which a double may not hold.
 std::int64_t range_length(std::span<const Tensor> values) {
-  const auto [start, limit, step] = std::array{
-      number_of<double>(values[0]), number_of<double>(values[1]), number_of<double>(values[2])};
+  const auto start = number_of<double>(values[0]);
+  const auto limit = number_of<double>(values[1]);
+  const auto step = number_of<double>(values[2]);
   if (step == 0) fail("the step cannot be 0");
-  const double distance = values[0].dtype() == DType::float32
-                              ? static_cast<float>(limit) - static_cast<float>(start)
-                              : limit - start;
-  const double length = std::ceil(distance / step);
+  const double length = std::ceil((limit - start) / step);
   if (!(length < 0x1p56)) fail("cannot count from {} to {} in steps of {}", start, limit, step);
   if (is_floating(values[0].dtype())) return static_cast<std::int64_t>(std::max(length, 0.0));
 

@@ -146,7 +146,15 @@ TEST(Slice, ClampsTheWidestRanges) {
   EXPECT_THAT(slice(x, 0, to_end, -to_end - 1, -1).to_doubles(), ElementsAre(2, 1, 0));
   EXPECT_THAT(slice(x, 0, -to_end, to_end, to_end).to_doubles(), ElementsAre(0));
   EXPECT_THAT(slice(x, 0, -1, -to_end, -to_end - 1).to_doubles(), ElementsAre(2));
+  EXPECT_THAT(slice(x, 0, 1, to_end, -1).to_doubles(), ElementsAre(1, 0));
   EXPECT_EQ(slice(x, 0, 2, 1).size(), 0);
+}
+
+TEST(Pad, ShiftsAllElementsOut) {
+  EXPECT_THAT(pad(counting({2}), {.before = {5}, .after = {-4}, .value = 7}).to_doubles(),
+              ElementsAre(7, 7, 7));
+  EXPECT_THAT(pad(counting({2}), {.before = {-3}, .after = {2}, .value = 7}).to_doubles(),
+              ElementsAre(7));
 }
 
 TEST(Chunk, MakesOnlyTheLastPartSmaller) {

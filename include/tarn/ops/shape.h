@@ -13,7 +13,7 @@
 
 namespace tarn {
 
-/// As an end of a range of positions: the end of the axis. `-to_end` is that of a backward range.
+/// As an end of a range of positions: the end of the axis, in the direction of the step.
 inline constexpr std::int64_t to_end = std::numeric_limits<std::int64_t>::max();
 
 /// An int64 vector on the host, as operators take lists of axes and sizes.
