@@ -17,6 +17,8 @@ Real original(const ResizeProblem& problem, int k, Real i) {
   const Real scale = m / n;
   const Real half = 0.5;
   switch (options.coordinates) {
+    case ResizeCoordinates::half_pixel_symmetric:
+      return n / 2 * (1 - m / (scale * n)) + (i + 0.5) / scale - 0.5;
     case ResizeCoordinates::pytorch_half_pixel: return m > 1 ? (i + half) / scale - half : 0;
     case ResizeCoordinates::align_corners: return m > 1 ? i * (n - 1) / (m - 1) : 0;
     case ResizeCoordinates::asymmetric: return i / scale;

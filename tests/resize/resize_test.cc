@@ -171,7 +171,8 @@ TEST(Resize, GivesKnownValues) {
 TEST(Resize, InfersWhatItCan) {
   const Symbol x = input("x", {"batch", 3, 10, "width"});
   EXPECT_EQ(rescale(x, 0.7).shape(), (Shape{"batch", 3, 7, Dim()}));
-  EXPECT_EQ(resize_to(x, Tensor::from<float>({2}, {0.7F, 1})).shape(), (Shape{"batch", 3, 7, "width"}));
+  EXPECT_EQ(resize_to(x, Tensor::from<float>({2}, {0.7F, 1})).shape(),
+            (Shape{"batch", 3, 7, "width"}));
   EXPECT_EQ(resize(x, {4, 6}).shape(), (Shape{"batch", 3, 4, 6}));
   EXPECT_EQ(resize_to(x, Tensor::from<float>({4}, {1, 1, 2, 1})).shape(),
             (Shape{"batch", 3, 20, "width"}));
@@ -197,9 +198,14 @@ TEST(Resize, FollowsItsInputsOrderForwardAndBackward) {
   Executor optimised(model, {.threads = 3});
   EXPECT_EQ(optimised.prepare_for(inputs).kernel_count, 2);
   const std::vector<Tensor> results = optimised.run(inputs);
-  const std::vector<Tensor> plain = Executor(model, {.threads = 1, .optimize = false}).run(inputs);
-  EXPECT_TRUE(same_bits(results[0], plain[0]));
-  EXPECT_TRUE(same_bits(results[1], plain[1]));
+  const std::vector<Tensor> alone = Executor(model, {.threads = 1}).run(inputs);
+  const std::vector<Tensor> plain = Executor(model, {.optimize = false}).run(inputs);
+  for (const std::size_t i : {0, 1}) {
+    EXPECT_TRUE(same_bits(results[i], alone[i]));
+    EXPECT_THAT(
+        results[i].to_doubles(),
+        testing::Pointwise(testing::DoubleNear(tolerance(DType::float32)), plain[i].to_doubles()));
+  }
 }
 
 TEST(Resize, RefusesBadOptions) {

@@ -3,7 +3,9 @@
 #include "core/fail.h"
 #include "io/onnx/ops/families.h"
 #include "ops/resize/scaling.h"
+#include "ops/shape/foresight.h"
 #include "tarn/core/axis_order.h"
+#include "tarn/ops/rearrange.h"
 #include "tarn/ops/unary.h"
 
 namespace tarn {
@@ -28,7 +30,7 @@ Symbol read_list(OnnxNode& node, int index) {
   const Symbol list = node.optional_input(index, OnnxRole::constant);
   const bool is_empty =
       list.defined() && list.shape().is_known() && list.shape().sizes().product() == 0;
-  return is_empty ? Symbol() : list;
+  return is_empty || !list.defined() ? Symbol() : shapes::foreseen(list);
 }
 
 /// Without axes, ONNX's lists must cover them all, where Tarn would take the last ones.
@@ -74,6 +76,32 @@ ResizeOptions read_options(OnnxNode& node) {
   return options;
 }
 
+/// PyTorch computes sizes for all axes, and copies the first two from x. Leaving those out lets the
+/// result keep its batch's name and its channels before bind.
+Symbol resize_to_sizes(const Symbol& x, const Symbol& sizes, ResizeOptions options) {
+  const std::vector<shapes::Entry> entries = shapes::foreseen_entries(sizes);
+  const int rank = x.shape().rank();
+  if (options.aspect_ratio != AspectRatio::stretch || options.axes != all_axes(x) ||
+      std::ssize(entries) != rank) {
+    return resize_to(x, sizes, options);
+  }
+  const auto stays = [&](int axis) {
+    const shapes::Entry& entry = entries.data()[axis];
+    return entry.number ? x.shape()[axis].is_known() && *entry.number == x.shape()[axis].size()
+                        : entry.measured.is(x) && entry.axis == axis;
+  };
+  int first = 0;
+  while (first + 1 < rank && stays(first)) ++first;
+  if (first == 0 || sizes.node().constant.defined()) return resize_to(x, sizes, options);
+  options.axes = options.axes.slice(first, rank);
+  for (const shapes::Entry& entry : std::span(entries).subspan(static_cast<std::size_t>(first))) {
+    if (entry.number) options.size.push_back(*entry.number);
+  }
+  if (options.size.size() == options.axes.size()) return resize(x, options.size, options);
+  options.size = {};
+  return resize_to(x, slice(sizes, 0, first, rank), options);
+}
+
 Symbol load_resize(OnnxNode& node) {
   if (node.opset() < 11) return load_upsample(node);
   const ResizeOptions options = read_options(node);
@@ -84,10 +112,11 @@ Symbol load_resize(OnnxNode& node) {
   if (sizes.defined() ? scales.defined() && scales.shape().is_known() : !scales.defined()) {
     fail("needs either scales or sizes");
   }
-  const Symbol& target = sizes.defined() ? sizes : scales;
-  return region.defined() && options.coordinates == ResizeCoordinates::tf_crop_and_resize
-             ? crop_and_resize(node.input(0), target, region, options)
-             : resize_to(node.input(0), target, options);
+  const Symbol x = node.input(0);
+  if (region.defined() && options.coordinates == ResizeCoordinates::tf_crop_and_resize) {
+    return crop_and_resize(x, sizes.defined() ? sizes : scales, region, options);
+  }
+  return sizes.defined() ? resize_to_sizes(x, sizes, options) : resize_to(x, scales, options);
 }
 
 /// Empty for all of them, in order, since some runtimes do not know the attribute.

@@ -26,7 +26,7 @@ DType stored_type(const Plan& plan) {
   return bytes == 1 ? DType::uint8 : bytes == 2 ? DType::int16 : plan.compute();
 }
 
-/// Output cells of the first pass, and the input cells that they read.
+/// Output cells of the first axis, and the input cells that they read.
 struct Band {
   std::int64_t begin = 0;
   std::int64_t end = 0;
@@ -82,59 +82,76 @@ class Engine {
   }
 
  private:
-  std::int64_t input_slice() const { return passes_[0].taps.inputs * passes_[0].inner; }
-  std::int64_t output_slice() const { return passes_[0].taps.outputs() * cell_sizes_.back(); }
+  /// The pass along the first axis.
+  const Pass& lead() const { return lead_is_last_ ? passes_.back() : passes_.front(); }
+  std::int64_t input_slice() const { return lead().taps.inputs * cell_sizes_.front(); }
+  std::int64_t output_slice() const { return lead().taps.outputs() * cell_sizes_.back(); }
 
   void add_passes(const Plan& plan, const Microkernels& kernels) {
-    for (std::size_t i = 0; i < plan.axes.size(); ++i) {
+    const auto row_after = [&](std::size_t axis) {
       std::int64_t row = plan.inner;
-      for (const Axis& later : std::span(plan.axes).subspan(i + 1)) {
+      for (const Axis& later : std::span(plan.axes).subspan(axis + 1)) {
         row *= later.outer * later.taps.inputs;
       }
+      return row;
+    };
+    const Taps& first = plan.axes[0].taps;
+    // Shuffles are the slow part, so they go where there are the fewest rows.
+    lead_is_last_ =
+        plan.axes.size() > 1 && plan.inner < kernels.lanes && first.outputs() > first.inputs;
+    cell_sizes_ = {row_after(0)};
+    if (!lead_is_last_) {
+      passes_.emplace_back(plan, first, row_after(0), kernels, plan.axes.size() == 1);
+      cell_sizes_ = {lead().inner, lead().inner};
+    }
+    for (std::size_t i = 1; i < plan.axes.size(); ++i) {
       const Taps& taps = plan.axes[i].taps;
-      const Pass& pass = passes_.emplace_back(plan, taps, row, kernels, i + 1 == plan.axes.size());
-      cell_sizes_.push_back(i == 0 ? pass.inner
-                                   : cell_sizes_.back() / taps.inputs * taps.outputs());
+      passes_.emplace_back(plan, taps, row_after(i), kernels, i + 1 == plan.axes.size());
+      cell_sizes_.push_back(cell_sizes_.back() / taps.inputs * taps.outputs());
+    }
+    if (lead_is_last_) {
+      const Pass& pass = passes_.emplace_back(plan, first, cell_sizes_.back(), kernels, false);
+      cell_sizes_.push_back(pass.inner);
     }
   }
 
   void choose_tiles(std::int64_t lanes) {
-    const Pass& first = passes_[0];
-    const std::int64_t cells = first.taps.outputs();
+    const Taps& taps = lead().taps;
+    const std::int64_t cells = taps.outputs();
     const std::int64_t widest = std::ranges::max(cell_sizes_);
     const std::int64_t read = widen_ != nullptr ? ceil_div(input_slice(), cells) : 0;
     const std::int64_t fitting = tile_bytes / lane_bytes_ / std::max(widest, read);
-    // Bands of a few rows would not fill the blocks of the last pass.
-    const std::int64_t step = first.shuffles ? lanes : passes_.back().shuffles ? 4 : 1;
+    // Fewer rows would not fill a shuffle's blocks, or would share too few of their sources.
+    const std::int64_t step = lead().shuffles           ? lanes
+                              : lead_is_last_           ? 16
+                              : passes_.back().shuffles ? 4
+                                                        : 1;
     const std::int64_t length = std::min(cells, std::max(fitting / step * step, step));
     tile_slices_ = std::clamp<std::int64_t>(fitting / cells, 1, slices_);
 
-    std::int64_t most = tile_slices_ * length * widest;
+    std::int64_t most_cells = length;
     for (std::int64_t begin = 0; begin < cells; begin += length) {
-      if (tile_slices_ > 1) {
-        bands_ = {{0, cells, 0, first.taps.inputs}};
-      } else {
-        bands_.push_back(band_of(first.taps, begin, std::min(cells, begin + length)));
-      }
-      if (widen_ != nullptr) {
-        most = std::max(most, tile_slices_ * bands_.back().sources * first.inner);
-      }
+      bands_.push_back(tile_slices_ > 1 ? Band{0, cells, 0, taps.inputs}
+                                        : band_of(taps, begin, std::min(cells, begin + length)));
+      if (widen_ != nullptr || lead_is_last_)
+        most_cells = std::max(most_cells, bands_.back().sources);
     }
-    buffer_bytes_ = round_up<std::int64_t>((most + lanes) * lane_bytes_, Backend::alignment);
+    const std::int64_t most = tile_slices_ * most_cells * widest + lanes;
+    buffer_bytes_ = round_up<std::int64_t>(most * lane_bytes_, Backend::alignment);
   }
 
   void run_tile(const KernelCall& call, std::int64_t slice, const Band& band,
                 std::byte* scratch) const {
     const std::int64_t slices = std::min(tile_slices_, slices_ - slice);
-    const std::int64_t cells = slices * (band.end - band.begin);
     std::byte* const results =
         call.output<std::byte>(0) +
         (slice * output_slice() + band.begin * cell_sizes_.back()) * element_bytes_;
     const void* from =
         call.input<std::byte>(0) +
-        (slice * input_slice() + band.first_source * passes_[0].inner) * element_bytes_;
+        (slice * input_slice() + band.first_source * cell_sizes_.front()) * element_bytes_;
+    std::int64_t cells = slices * band.sources;
     if (widen_ != nullptr) {
-      widen_(from, scratch + buffer_bytes_, slices * band.sources * passes_[0].inner);
+      widen_(from, scratch + buffer_bytes_, cells * cell_sizes_.front());
       from = scratch + buffer_bytes_;
     }
     void* to = nullptr;
@@ -142,10 +159,13 @@ class Engine {
       const Pass& pass = passes_[i];
       const bool is_final = i + 1 == passes_.size() && narrow_ == nullptr;
       to = is_final ? results : scratch + static_cast<std::int64_t>(i % 2) * buffer_bytes_;
-      const std::int64_t outputs = pass.taps.outputs();
-      pass.run(pass, i == 0 ? Work{from, band.first_source, to, slices, band.begin, band.end}
-                            : Work{from, 0, to, cells * cell_sizes_[i] / (outputs * pass.inner), 0,
-                                   outputs});
+      if (&pass == &lead()) {
+        pass.run(pass, {from, band.first_source, to, slices, band.begin, band.end});
+        cells = slices * (band.end - band.begin);
+      } else {
+        const std::int64_t lines = cells * cell_sizes_[i] / (pass.taps.inputs * pass.inner);
+        pass.run(pass, {from, 0, to, lines, 0, pass.taps.outputs()});
+      }
     }
     const std::int64_t count = cells * cell_sizes_.back();
     if (round_ != nullptr) round_({.inputs = {{{to}}}, .output = to, .columns = count});
@@ -155,8 +175,10 @@ class Engine {
   std::int64_t slices_;
   std::int64_t element_bytes_;
   std::int64_t lane_bytes_;
+  /// In the order in which they run.
   std::vector<Pass> passes_;
-  /// How many elements one output cell of the first pass has become, after each pass.
+  bool lead_is_last_ = false;
+  /// How many elements a cell of the first axis has, before each pass and after the last.
   std::vector<std::int64_t> cell_sizes_;
   std::vector<Band> bands_;
   std::int64_t tile_slices_ = 1;

@@ -58,6 +58,7 @@ HWY_INLINE void blend_many(const Cell<T>& cell, T* to) {
   std::int64_t done = 0;
   for (; done + block * lanes_of<T> <= cell.length; done += block * lanes_of<T>) {
     hn::Vec<decltype(d)> sums[block];
+#pragma GCC unroll 4
     for (auto& sum : sums) sum = hn::Zero(d);
     for (std::int32_t tap = 0; tap < cell.count; ++tap) {
       const T* const row = cell.row(tap) + done;
@@ -134,6 +135,7 @@ HWY_INLINE void shuffle_slices(const Pass& pass, const Work& work, const T* from
   const T* const all_weights = static_cast<const T*>(pass.weights.raw_data());
   for (std::int64_t left = work.end - work.begin; left > 0; left -= lanes, to += lanes) {
     hn::Vec<decltype(d)> sums[Rows];
+#pragma GCC unroll 4
     for (auto& sum : sums) sum = hn::Zero(d);
     for (std::int64_t term = *first_term, end = *++first_term; term < end; ++term) {
       const auto picks = hn::SetTableIndices(d, all_picks + term * lanes);
