@@ -15,6 +15,9 @@ Registry& default_registry() {
     register_conv_backward(*filled);
     register_conv_transpose(*filled);
     register_matmul(*filled);
+    register_norm(*filled);
+    register_dropout(*filled);
+    register_quantize(*filled);
     register_pooling(*filled);
     register_reduce(*filled);
     register_repeat(*filled);

@@ -8,7 +8,9 @@ const OnnxTable& OnnxTable::standard() {
     add_elementwise_rows(table);
     add_conv_rows(table);
     add_matmul_rows(table);
+    add_norm_rows(table);
     add_pooling_rows(table);
+    add_quantize_rows(table);
     add_reduce_rows(table);
     add_resize_rows(table);
     add_shape_rows(table);

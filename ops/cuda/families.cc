@@ -10,6 +10,9 @@ void register_kernels(Registry& registry) {
   register_conv(registry);
   register_gather(registry);
   register_layout(registry);
+  register_norm(registry);
+  register_dropout(registry);
+  register_quantize(registry);
   register_reduce(registry);
   register_resize(registry);
   register_softmax(registry);

@@ -18,6 +18,9 @@ void register_reduce(Registry& registry);
 void register_resize(Registry& registry);
 void register_softmax(Registry& registry);
 void register_unpooling(Registry& registry);
+void register_norm(Registry& registry);
+void register_dropout(Registry& registry);
+void register_quantize(Registry& registry);
 void register_pooling(Registry& registry);
 
 // Calls of cuDNN and cuBLAS.

@@ -1,0 +1,73 @@
+#include "tarn/ops/quantize.h"
+
+#include "core/fail.h"
+#include "io/onnx/ops/families.h"
+#include "tarn/ops/fill.h"
+#include "tarn/ops/unary.h"
+
+namespace tarn {
+namespace {
+
+QuantizeOptions read_options(OnnxNode& node) {
+  QuantizeOptions options;
+  if (node.opset() >= 13) options.axis = node.get("axis", options.axis);
+  if (node.opset() >= 21) options.block_size = node.get("block_size", options.block_size);
+  return options;
+}
+
+/// An attribute that names a type from opset `since`, and for which 0 means none.
+std::optional<DType> find_type(OnnxNode& node, const char* name, int since) {
+  if (node.opset() < since || node.get<std::int64_t>(name, 0) == 0) return std::nullopt;
+  return node.get<DType>(name);
+}
+
+Symbol as_type(const Symbol& value, DType dtype) {
+  return value.dtype() == dtype ? value : cast(value, dtype);
+}
+
+Symbol zero_point(OnnxNode& node, const Symbol& scale, DType if_omitted) {
+  const Symbol given = node.optional_input(2);
+  if (given.defined()) return given;
+  if (scale.shape() == Shape()) return Scalar(0).as(if_omitted);
+  return zeros_like(cast(scale, if_omitted));
+}
+
+Symbol load_quantize(OnnxNode& node) {
+  // It is for 8-bit floats alone.
+  if (node.opset() >= 19) node.ignore("saturate");
+  const Symbol scale = node.input(1, OnnxRole::constant);
+  const std::optional<DType> wanted = find_type(node, "output_dtype", 21);
+  const Symbol zero = zero_point(node, scale, wanted.value_or(DType::uint8));
+  if (wanted && zero.dtype() != *wanted) {
+    fail("output_dtype is {}, but the zero point is {}", *wanted, zero.dtype());
+  }
+  const DType precision =
+      find_type(node, "precision", 23)
+          .value_or(is_floating(scale.dtype()) ? scale.dtype() : DType::float32);
+  return quantize(as_type(node.input(0), precision), as_type(scale, precision), zero,
+                  read_options(node));
+}
+
+Symbol load_dequantize(OnnxNode& node) {
+  const Symbol x = node.input(0);
+  const Symbol scale = node.input(1, OnnxRole::constant);
+  const DType result = find_type(node, "output_dtype", 23).value_or(scale.dtype());
+  return dequantize(x, as_type(scale, result), zero_point(node, scale, x.dtype()),
+                    read_options(node));
+}
+
+}  // namespace
+
+void add_quantize_rows(OnnxTable& table) {
+  table.add("QuantizeLinear", load_quantize);
+  table.add("DequantizeLinear", load_dequantize);
+  for (const char* const name : {"QuantizeLinear", "DequantizeLinear"}) {
+    table.add_export(name, [name](OnnxWriter& out) {
+      const auto& options = out.options<QuantizeOptions>();
+      return out.add(name, out.inputs(),
+                     {{"axis", options.axis}, {"block_size", options.block_size}});
+    });
+  }
+}
+
+}  // namespace tarn

@@ -1,0 +1,132 @@
+// Quantisation on the element-wise microkernels, in tiles of floats that stay in the nearest cache.
+
+#include <algorithm>
+
+#include "core/parallel.h"
+#include "core/simd/target_name.h"
+#include "ops/elementwise/cpu/vector_rows.h"
+#include "ops/quantize/plan.h"
+
+namespace tarn::quantization::cpu {
+namespace {
+
+using namespace elementwise::cpu;
+using Index = std::int64_t;
+
+constexpr Index tile_size = 1024;
+
+/// The scale and the zero point of every element of a tile.
+class TileScales {
+ public:
+  TileScales(const Plan& plan, const float* scales, const float* zeros, Index start, Index size) {
+    Index position = start % plan.inner;
+    Index middle = start / plan.inner % plan.count;
+    Index outer = start / plan.inner / plan.count;
+    for (Index done = 0; done < size;) {
+      const Index block = middle / plan.block_size;
+      const Index first = plan.scale_index(outer, block, position);
+      // Without varying inside, the rest of a block has one scale.
+      const Index lines =
+          plan.varies_inside ? 1 : std::min((block + 1) * plan.block_size, plan.count) - middle;
+      const Index run = std::min(lines * plan.inner - position, size - done);
+      if (run == size) {
+        scale = {scales + first, !plan.varies_inside};
+        zero = {zeros + first, !plan.varies_inside};
+        return;
+      }
+      spread(scales + first, plan.varies_inside, run, scales_ + done);
+      spread(zeros + first, plan.varies_inside, run, zeros_ + done);
+      done += run;
+      position = 0;
+      if ((middle += lines) < plan.count) continue;
+      middle = 0;
+      ++outer;
+    }
+  }
+
+  RowInput scale{scales_};
+  RowInput zero{zeros_};
+
+ private:
+  static void spread(const float* from, bool varies, Index count, float* to) {
+    varies ? std::copy_n(from, count, to) : std::fill_n(to, count, *from);
+  }
+
+  float scales_[tile_size];
+  float zeros_[tile_size];
+};
+
+class Engine {
+ public:
+  Engine(const Plan& plan, int threads)
+      : plan_(plan),
+        threads_(threads_for(2 * plan.size * Index{sizeof(float)}, threads)),
+        quantizes_(plan.direction == Direction::quantize),
+        from_real_(conversion(plan.real, DType::float32)),
+        from_integer_(conversion(plan.integer, DType::float32)),
+        to_real_(conversion(DType::float32, plan.real)),
+        to_integer_(conversion(DType::float32, plan.integer)),
+        scale_(row_kernel(quantizes_ ? BinaryOp::div : BinaryOp::mul, DType::float32)),
+        shift_(row_kernel(quantizes_ ? BinaryOp::add : BinaryOp::sub, DType::float32)),
+        round_(row_kernel(elementwise::UnaryOp::round, DType::float32)) {}
+
+  void operator()(const KernelCall& call) const {
+    auto* const scales = reinterpret_cast<float*>(call.scratch);
+    float* const zeros = scales + plan_.scale_count;
+    from_real_(call.inputs[1], scales, plan_.scale_count);
+    from_integer_(call.inputs[2], zeros, plan_.scale_count);
+    const auto x_bytes = static_cast<Index>(size_of(quantizes_ ? plan_.real : plan_.integer));
+    const auto y_bytes = static_cast<Index>(size_of(quantizes_ ? plan_.integer : plan_.real));
+    parallel_for(ceil_div(plan_.size, tile_size), threads_, [&](Index begin, Index end, int) {
+      for (Index start = begin * tile_size; start < end * tile_size; start += tile_size) {
+        const Index size = std::min(tile_size, plan_.size - start);
+        const TileScales tile(plan_, scales, zeros, start, size);
+        const void* const x = call.input<std::byte>(0) + start * x_bytes;
+        void* const y = call.output<std::byte>(0) + start * y_bytes;
+        quantizes_ ? quantize(x, tile, y, size) : dequantize(x, tile, y, size);
+      }
+    });
+  }
+
+ private:
+  void quantize(const void* x, const TileScales& tile, void* y, Index size) const {
+    float values[tile_size];
+    const bool is_half = plan_.real != DType::float32;
+    if (is_half) from_real_(x, values, size);
+    scale_({.inputs = {{{is_half ? values : x}, tile.scale}}, .output = values, .columns = size});
+    if (is_half) {
+      // The division has the precision of its operands.
+      std::uint16_t halves[tile_size];
+      to_real_(values, halves, size);
+      from_real_(halves, values, size);
+    }
+    round_({.inputs = {{{values}}}, .output = values, .columns = size});
+    shift_({.inputs = {{{values}, tile.zero}}, .output = values, .columns = size});
+    to_integer_(values, y, size);
+  }
+
+  void dequantize(const void* x, const TileScales& tile, void* y, Index size) const {
+    float values[tile_size];
+    const bool is_half = plan_.real != DType::float32;
+    from_integer_(x, values, size);
+    shift_({.inputs = {{{values}, tile.zero}}, .output = values, .columns = size});
+    scale_({.inputs = {{{values}, tile.scale}}, .output = is_half ? values : y, .columns = size});
+    if (is_half) to_real_(values, y, size);
+  }
+
+  Plan plan_;
+  int threads_;
+  bool quantizes_;
+  Conversion from_real_, from_integer_, to_real_, to_integer_;
+  RowKernel scale_, shift_, round_;
+};
+
+}  // namespace
+
+Kernel prepare(const Plan& plan, int threads) {
+  return {.run = Engine(plan, threads),
+          .name = "quantize " + target_name(vector_rows().target),
+          .scratch_bytes = 2 * static_cast<std::size_t>(plan.scale_count) * sizeof(float)};
+}
+
+}  // namespace tarn::quantization::cpu
