@@ -42,6 +42,7 @@ tarn_add_tests(pooling)
 tarn_add_tests(resize)
 tarn_add_tests(elementwise)
 tarn_add_tests(products)
+tarn_add_tests(norm)
 tarn_add_tests(shape)
 
 if(TARN_IO)
