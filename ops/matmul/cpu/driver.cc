@@ -6,6 +6,7 @@
 #include "core/parallel.h"
 #include "core/simd/target_name.h"
 #include "ops/matmul/cpu/scratch.h"
+#include "ops/matmul/cpu/sharing.h"
 #include "ops/matmul/cpu/span.h"
 
 namespace tarn::cpu {
@@ -56,14 +57,14 @@ class Driver {
   std::size_t scratch_bytes() const { return scratch_.bytes() * threads_; }
 
   void run(const KernelCall& call) const {
-    const std::int64_t parts = row_parts_ * column_parts_;
+    const std::int64_t parts = grid_.down * grid_.across;
     parallel_for(plan_.batches.count() * parts, threads_,
                  [&](std::int64_t begin, std::int64_t end, int worker) {
                    for (std::int64_t task = begin; task < end; ++task) {
                      run_task({call, call.scratch + worker * scratch_.bytes(),
                                plan_.batches.at(task / parts),
-                               part_of(plan_.rows.size, row_parts_, task % parts / column_parts_),
-                               part_of(plan_.columns.size, column_parts_, task % column_parts_,
+                               part_of(plan_.rows.size, grid_.down, task % parts / grid_.across),
+                               part_of(plan_.columns.size, grid_.across, task % grid_.across,
                                        kernel_.panel_width)});
                    }
                  });
@@ -96,18 +97,7 @@ class Driver {
     threads_ = threads_for_multiplications(work, available);
     const std::int64_t parts =
         batches >= 8L * threads_ ? 1 : threads_ / std::gcd(batches, threads_);
-    double least = std::numeric_limits<double>::max();
-    for (std::int64_t across = 1; across <= parts; ++across) {
-      if (parts % across != 0) continue;
-      const auto rows = static_cast<double>(ceil_div(plan_.rows.size, parts / across));
-      const auto columns = static_cast<double>(ceil_div(panels, across) * kernel_.panel_width);
-      // Fetching an element takes about as long as this many multiplications.
-      const double cost = rows * columns + 8 * (rows + columns);
-      if (cost >= least) continue;
-      least = cost;
-      row_parts_ = parts / across;
-      column_parts_ = across;
-    }
+    grid_ = choose_grid(parts, {plan_.rows.size, 1}, {panels, kernel_.panel_width});
   }
 
   void choose_blocks() {
@@ -116,7 +106,7 @@ class Driver {
                    : streams_b                     ? part_size(plan_.depth.size, 12)
                                                    : depth_block(plan_.depth.size);
     block_depth_ = std::max<std::int64_t>(block_depth_, 1);
-    const std::int64_t rows = ceil_div(plan_.rows.size, row_parts_);
+    const std::int64_t rows = ceil_div(plan_.rows.size, grid_.down);
     block_rows_ = part_size(rows, std::clamp<std::int64_t>(a_block_size / block_depth_, 48, 96),
                             kernel_.block_rows);
     // What is packed for one block of rows alone should not leave the L2 cache.
@@ -213,8 +203,7 @@ class Driver {
   std::int64_t terms_;
   Reading reading_;
   int threads_ = 1;
-  std::int64_t row_parts_ = 1;
-  std::int64_t column_parts_ = 1;
+  Grid grid_;
   std::int64_t block_rows_ = 1;
   std::int64_t block_columns_ = 1;
   std::int64_t block_depth_ = 1;
@@ -225,11 +214,6 @@ class Driver {
 };
 
 }  // namespace
-
-int threads_for_multiplications(double count, int threads) {
-  // Two take about as long as moving a byte.
-  return threads_for(static_cast<std::int64_t>(std::min(count / 2, 1e18)), threads);
-}
 
 bool gains_from_packing(const Plan& plan) {
   return plan.rows.size * plan.batches.count() > few_rows && plan.columns.size > 1;

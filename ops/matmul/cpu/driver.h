@@ -26,7 +26,4 @@ bool gains_from_packing(const matmul_plan::Plan& plan);
 /// Writes `kernel.packed_size` elements.
 void pack_weights(const Microkernel& kernel, const StridedMatrix& b, float* to, int threads);
 
-/// `threads` if this many multiplications outweigh waking them, and otherwise 1.
-int threads_for_multiplications(double count, int threads);
-
 }  // namespace tarn::cpu

@@ -172,6 +172,22 @@ void copy(const StridedMatrix& matrix, float* to, std::int64_t row_step) {
   }
 }
 
+HWY_FLATTEN void copy_rectified(const StridedMatrix& matrix, const float* scale, const float* shift,
+                                float* to, std::int64_t row_step) {
+  const auto [data, rows, columns, from_step, column_step] = matrix;
+  const Vector zero = hn::Zero(Floats()), infinity = hn::Set(Floats(), Epilogue().high);
+  const auto copy_vector = [&](const float* from, std::int64_t i, std::int64_t count) HWY_ATTR {
+    const Vector v = hn::MulAdd(load_up_to(from + i, count), load_up_to(scale + i, count),
+                                load_up_to(shift + i, count));
+    store_up_to(clamped(v, zero, infinity), to + i, count);
+  };
+  for (std::int64_t row = 0; row < rows; ++row, to += row_step) {
+    std::int64_t i = 0;
+    for (; i + lanes <= columns; i += lanes) copy_vector(data + row * from_step, i, lanes);
+    if (i < columns) copy_vector(data + row * from_step, i, columns - i);
+  }
+}
+
 void pack_panel(const StridedMatrix& b, float* to) {
   if (b.columns < panel_width) std::fill_n(to, b.rows * panel_width, 0.0F);
   copy(b, to, panel_width);
@@ -227,8 +243,8 @@ HWY_FLATTEN void multiply_transposed(const Product& product, std::int64_t column
 }  // namespace
 
 const Microkernel& target_microkernel() {
-  static constexpr Microkernel kernel{HWY_TARGET, lanes, panel_width,        multiply,
-                                      copy,       pack,  multiply_transposed};
+  static constexpr Microkernel kernel{HWY_TARGET, lanes,          panel_width, multiply,
+                                      copy,       copy_rectified, pack,        multiply_transposed};
   return kernel;
 }
 

@@ -79,6 +79,10 @@ struct Microkernel {
   void (*multiply)(const Product&);
   /// Gives it a column step of 1.
   void (*copy)(const StridedMatrix& from, float* to, std::int64_t row_step);
+  /// Copies `relu(from * scale + shift)`, with a scale and a shift for each column. `from` has a
+  /// column step of 1.
+  void (*copy_rectified)(const StridedMatrix& from, const float* scale, const float* shift,
+                         float* to, std::int64_t row_step);
   /// Writes `packed_size` elements: dense panels, the last one filled up with zeros.
   void (*pack)(const StridedMatrix& b, float* to);
   /// The same product for a `b` that lies transposed, with its columns `column_step` apart. `a` has

@@ -1,0 +1,51 @@
+#pragma once
+
+// Weights in the order in which each algorithm reads them.
+
+#include <cstdint>
+
+#include "ops/conv/cpu/forward/winograd_transforms.h"
+#include "ops/matmul/cpu/microkernel.h"
+
+namespace tarn::cpu {
+
+/// Weights that lie as [groups, out_channels, in_channels, taps].
+struct Filters {
+  std::int64_t groups = 1;
+  std::int64_t out_channels = 1;
+  std::int64_t in_channels = 1;
+  std::int64_t taps = 1;
+  /// Instead they lie as [groups, in_channels, out_channels, taps], with the last tap first.
+  bool is_transposed = false;
+};
+
+class FilterPacker {
+ public:
+  FilterPacker(const Filters& filters, Algorithm algorithm, int threads = 1);
+
+  std::int64_t packed_size() const;
+  void pack(const float* weights, float* packed) const;
+
+ private:
+  /// Some filters of one group, which fill one panel.
+  struct Panel {
+    const float* weights;
+    Span filters;
+  };
+
+  /// Writes a row of the panel's filters for each of some taps.
+  void copy_taps(const Panel& panel, std::int64_t channel, Span taps, float* to,
+                 std::int64_t step) const;
+  void pack_direct(const Panel& panel, float* to) const;
+  void pack_winograd(const Panel& panel, float* packed) const;
+
+  const Microkernel& kernel_ = microkernel();
+  Filters filters_;
+  Algorithm algorithm_;
+  WinogradTransforms transforms_;
+  std::int64_t filter_step_;
+  std::int64_t channel_step_;
+  int threads_;
+};
+
+}  // namespace tarn::cpu

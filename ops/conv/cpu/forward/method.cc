@@ -1,0 +1,93 @@
+#include "ops/conv/cpu/forward/method.h"
+
+#include <algorithm>
+
+#include "ops/conv/cpu/depthwise.h"
+#include "ops/conv/cpu/forward/winograd_transforms.h"
+#include "ops/matmul/cpu/microkernel.h"
+
+namespace tarn::cpu {
+namespace {
+
+using conv_plan::Plan;
+
+bool is_plain(const pooling::Axis& axis, std::int64_t kernel) {
+  return axis.kernel == kernel && axis.stride == 1 && axis.dilation == 1;
+}
+
+bool is_one_to_one(const pooling::Axis& axis) {
+  return is_plain(axis, 1) && axis.pad_begin == 0 && axis.out == axis.in && axis.kept() == axis.in;
+}
+
+bool suits_winograd(const Plan& plan) {
+  // The transforms take channels in whole vectors.
+  return plan.groups == 1 && plan.in_channels >= 16 && plan.out_channels >= 16 &&
+         plan.axes[0].dilation == 1 && is_plain(plan.axes[1], 3) && is_plain(plan.axes[2], 3);
+}
+
+/// About how long it takes, in vector multiplications for each pair of an input channel and a
+/// vector of output channels.
+double cost(const Plan& plan, Algorithm algorithm, bool packs_in_each_run) {
+  const std::int64_t tile = algorithm == Algorithm::direct ? 1 : tile_side(algorithm);
+  const auto points = static_cast<double>((tile + 2) * (tile + 2));
+  const auto tiles =
+      static_cast<double>(plan.batch * plan.axes[0].out * ceil_div(plan.axes[1].out, tile) *
+                          ceil_div(plan.axes[2].out, tile));
+  const auto lanes = static_cast<double>(microkernel().lanes);
+  // Weights come from memory while the products run. Writing them first stalls.
+  const double fetch = 1.5 * lanes;
+  const double packing = packs_in_each_run ? 1.5 * lanes : 0;
+  const double transforms =
+      algorithm == Algorithm::direct
+          ? 0
+          : 8 / static_cast<double>(plan.in_channels) + 8 / static_cast<double>(plan.out_channels);
+  return points * (std::max(tiles, fetch) + packing + tiles * transforms);
+}
+
+class Depthwise final : public Method {
+ public:
+  using Method::Method;
+
+  void compute(const Work& work) const override {
+    const auto& [depth, height, width] = plan.axes;
+    const auto* const x = static_cast<const float*>(work.x.pieces[0]);
+    for (std::int64_t line = work.items.begin; line < work.items.end(); ++line) {
+      const std::int64_t plane = line / height.out, row = line % height.out;
+      const std::int64_t cell = line * width.out - work.first_cell;
+      float* const y = work.y + cell * work.y_step;
+      kernels_.convolve(plan,
+                        {x + plane / depth.out * plan.input_cells() * plan.groups,
+                         plane % depth.out, row, row + 1},
+                        work.weights, y, work.y_step, work.epilogue.from(cell, 0));
+      activation_.apply_formula(y, width.out, work.channels.size, work.y_step);
+    }
+  }
+
+ private:
+  DepthwiseKernels kernels_ = depthwise_kernels(plan);
+};
+
+}  // namespace
+
+std::span<const std::string_view> enum_names(Algorithm) {
+  static constexpr std::string_view names[] = {"direct", "depthwise", "Winograd 2x2",
+                                               "Winograd 4x4"};
+  return names;
+}
+
+Algorithm choose_algorithm(const Plan& plan, bool packs_in_each_run) {
+  using enum Algorithm;
+  if (is_depthwise(plan)) return depthwise;
+  if (!suits_winograd(plan)) return direct;
+  return std::ranges::min({direct, winograd2, winograd4}, {}, [&](Algorithm algorithm) {
+    return cost(plan, algorithm, packs_in_each_run);
+  });
+}
+
+bool is_pointwise_conv(const Plan& plan) { return std::ranges::all_of(plan.axes, is_one_to_one); }
+
+std::unique_ptr<Method> depthwise_method(const Plan& plan, const Activation& activation) {
+  return std::make_unique<Depthwise>(plan, activation);
+}
+
+}  // namespace tarn::cpu

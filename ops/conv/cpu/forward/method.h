@@ -1,0 +1,87 @@
+#pragma once
+
+// The ways to convolve float32, channels-last images on one thread.
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "ops/conv/plan.h"
+#include "ops/matmul/cpu/activation.h"
+#include "ops/matmul/cpu/scratch.h"
+#include "ops/matmul/cpu/span.h"
+
+namespace tarn::cpu {
+
+enum class Algorithm : std::uint8_t { direct, depthwise, winograd2, winograd4 };
+std::span<const std::string_view> enum_names(Algorithm);
+
+/// The quickest. It depends on no thread count, so neither do results.
+Algorithm choose_algorithm(const conv_plan::Plan& plan, bool packs_in_each_run);
+
+/// Whether each output cell reads the input cell at its own position, and no other.
+bool is_pointwise_conv(const conv_plan::Plan& plan);
+
+/// A pointwise convolution can work out its input as it goes: `relu(concat(pieces) * scale +
+/// shift)`.
+struct Source {
+  /// x itself, unless there is a scale.
+  std::span<const void* const> pieces;
+  const float* scale = nullptr;
+  const float* shift = nullptr;
+};
+
+/// Some of the output. Cells are counted through the whole batch.
+struct Work {
+  Source x;
+  /// From `pack_filters`.
+  const float* weights = nullptr;
+  Span items{};
+  Span channels{};
+  /// `y` and the epilogue start at this cell, and at the first of `channels`.
+  std::int64_t first_cell = 0;
+  float* y = nullptr;
+  std::int64_t y_step = 0;
+  Epilogue epilogue{};
+  std::byte* scratch = nullptr;
+};
+
+/// A *plane* is one image at one output depth. It is cut into *strips* of whole rows, and those
+/// into *items*, which are numbered through the whole batch.
+class Method {
+ public:
+  Method(const conv_plan::Plan& problem, const Activation& activation)
+      : plan(problem), activation_(activation) {}
+  Method(const Method&) = delete;
+  virtual ~Method() = default;
+
+  virtual void compute(const Work& work) const = 0;
+
+  std::int64_t plane_items() const { return ceil_div(plan.axes[1].out, strip_rows) * strip_items; }
+
+  const conv_plan::Plan plan;
+  std::int64_t strip_rows = 1;
+  std::int64_t strip_items = 1;
+  /// How many rows of the microkernel an item has.
+  std::int64_t item_rows = plan.axes[2].out;
+  /// Fewer in a call would fetch the weights too often.
+  std::int64_t enough_items = 1;
+  /// Work starts at a multiple of it.
+  std::int64_t channel_unit = plan.groups * plan.out_channels;
+  ScratchPlan scratch;
+
+ protected:
+  ActivationKernel activation_;
+};
+
+/// `pieces` has the channels of each piece of a Source with a scale, and is otherwise empty.
+std::unique_ptr<Method> direct_method(const conv_plan::Plan& plan, const Activation& activation,
+                                      const std::vector<std::int64_t>& pieces);
+std::unique_ptr<Method> depthwise_method(const conv_plan::Plan& plan, const Activation& activation);
+std::unique_ptr<Method> winograd_method(const conv_plan::Plan& plan, const Activation& activation,
+                                        Algorithm algorithm);
+
+}  // namespace tarn::cpu

@@ -1,0 +1,50 @@
+#pragma once
+
+// Winograd's minimal filtering for 3x3 kernels. A tile of t x t outputs is a sum, over the input
+// channels, of products at (t + 2) x (t + 2) *points*. Vectors run across channels.
+
+#include <cstdint>
+
+#include "ops/conv/cpu/forward/method.h"
+
+namespace tarn::cpu {
+
+constexpr std::int64_t tile_side(Algorithm algorithm) {
+  return algorithm == Algorithm::winograd4 ? 4 : 2;
+}
+constexpr std::int64_t points_of(Algorithm algorithm) {
+  return (tile_side(algorithm) + 2) * (tile_side(algorithm) + 2);
+}
+
+/// Floats between the points' arrays, which keep them out of each other's sets of the cache.
+inline constexpr std::int64_t point_gap = 16;
+
+/// Transformed weights are [block of filters][point][panel][depth][filter].
+inline constexpr std::int64_t block_filters = 64;
+
+/// The part of a tile that lies inside the output.
+struct OutputTile {
+  float* y = nullptr;
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  /// In cells.
+  std::int64_t row_step = 0;
+  std::int64_t cell_step = 0;
+  std::int64_t channels = 0;
+  Epilogue epilogue{};
+};
+
+struct WinogradTransforms {
+  /// From the address of each input cell under a tile, with at least a vector of channels.
+  void (*input)(const float* const* cells, std::int64_t channels, float* points,
+                std::int64_t point_step);
+  /// From nine rows of `count` filters, which is a multiple of the lanes.
+  void (*weights)(const float* taps, std::int64_t count, float* points, std::int64_t point_step);
+  /// It reads `points` in whole vectors.
+  void (*output)(const float* points, std::int64_t point_step, const OutputTile& tile);
+};
+
+/// For the active instruction set, so call it in the prepare phase.
+WinogradTransforms winograd_transforms(Algorithm algorithm);
+
+}  // namespace tarn::cpu
