@@ -18,6 +18,9 @@ Registry& default_registry() {
     register_norm(*filled);
     register_dropout(*filled);
     register_quantize(*filled);
+    register_checks(*filled);
+    register_cross_entropy(*filled);
+    register_optimizer(*filled);
     register_pooling(*filled);
     register_reduce(*filled);
     register_repeat(*filled);

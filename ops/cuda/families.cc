@@ -13,6 +13,8 @@ void register_kernels(Registry& registry) {
   register_norm(registry);
   register_dropout(registry);
   register_quantize(registry);
+  register_loss(registry);
+  gpu::register_optimizer(registry);
   register_reduce(registry);
   register_resize(registry);
   register_softmax(registry);

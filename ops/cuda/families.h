@@ -14,6 +14,8 @@ void register_elementwise(Registry& registry);
 void register_conv(Registry& registry);
 void register_gather(Registry& registry);
 void register_layout(Registry& registry);
+void register_loss(Registry& registry);
+void register_optimizer(Registry& registry);
 void register_reduce(Registry& registry);
 void register_resize(Registry& registry);
 void register_softmax(Registry& registry);
