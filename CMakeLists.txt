@@ -37,6 +37,11 @@ target_link_libraries(tarn_compute PRIVATE
 tarn_precompile_headers(tarn_compute)
 
 include(cmake/cuda.cmake)
+include(cmake/mpi.cmake)
+
+if(TARN_TESTS)
+  enable_testing()
+endif()
 
 if(TARN_IO)
   add_subdirectory(io)
@@ -54,6 +59,5 @@ if(TARN_PROGRAMS)
 endif()
 
 if(TARN_TESTS)
-  enable_testing()
   add_subdirectory(tests)
 endif()

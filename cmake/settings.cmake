@@ -32,11 +32,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_compile_options(tarn_simd INTERFACE -march=x86-64-v$<IF:$<BOOL:${TARN_ONE_ISA}>,3,2>)
 endif()
 
-# Sets `result` to the C++ sources under the given folders, apart from those in cuda/ folders.
+# Sets `result` to the C++ sources under the given folders, apart from those in cuda/ and mpi/.
 function(tarn_glob result)
   list(TRANSFORM ARGN APPEND "/*.cc" OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS ${patterns})
-  list(FILTER sources EXCLUDE REGEX "(^|/)cuda/")
+  list(FILTER sources EXCLUDE REGEX "(^|/)(cuda|mpi)/")
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 

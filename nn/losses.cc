@@ -11,7 +11,7 @@ namespace tarn::nn {
 namespace {
 
 Symbol like_output(const Symbol& targets, const Symbol& output) {
-  return cast_like(check_shape(targets, output).named("targets"), output);
+  return cast_like(check_shape(targets, output, {"the targets' shape"}), output);
 }
 
 }  // namespace

@@ -98,44 +98,46 @@ TrainingGraph Trainer::State::training_form() const {
 }
 
 void Trainer::State::build_training() {
-  const std::vector<Symbol>& trained = parameters.trained();
-  auto [losses, updates] = training_form();
+  const auto [losses, statistics] = training_form();
   const Meter meter(losses[0], samples.symbol, /*must_be_finite=*/true);
-  std::vector<Port> inputs{random_key, samples};
-  std::vector<Port> outputs = meter.outputs();
-  std::vector<Symbol> gradients =
-      precise_gradients(losses[0], trained, sums ? cast_like(meter.weight(), losses[0]) : Symbol());
+  ProgramGraph graph{graphs->batch, {random_key, samples}, meter.outputs(), statistics};
+  const Symbol weight = sums ? cast_like(meter.weight(), losses[0]) : Symbol();
+  const std::vector<Symbol> gradients = precise_gradients(losses[0], parameters.trained(), weight);
   if (sums) {
-    std::vector<Port> update_inputs{controls, inverse_weight};
-    for (std::size_t i = 0; i < trained.size(); ++i) {
-      if (!gradients[i].defined()) continue;
-      if (earlier_sums) {
-        inputs.push_back(bucket_input(trained[i], (*earlier_sums)[i]));
-        gradients[i] = gradients[i] + inputs.back().symbol;
-      }
-      outputs.push_back({gradients[i], (*sums)[i]});
-      gradients[i] = update_inputs.emplace_back(bucket_input(trained[i], (*sums)[i])).symbol;
-    }
-    graphs->update = Program({}, update_inputs, {},
-                             parameters.updates(gradients, controls.symbol, inverse_weight.symbol),
-                             options.executor);
-    graphs->old_statistics = written_variables(updates, options.executor.device);
-    outputs.insert(outputs.end(), graphs->old_statistics.begin(), graphs->old_statistics.end());
+    graphs->update = Program(split_at_sums(graph, gradients), options.executor);
   } else {
-    inputs.push_back(controls);
-    const auto nodes = parameters.updates(gradients, controls.symbol, Tensor::scalar(1.0));
-    updates.insert(updates.end(), nodes.begin(), nodes.end());
+    graph.inputs.push_back(controls);
+    std::ranges::copy(parameters.updates(gradients, controls.symbol, Tensor::scalar(1.0)),
+                      std::back_inserter(graph.updates));
   }
-  graphs->training = {meter, Program(graphs->batch, inputs, outputs, updates, options.executor)};
+  graphs->training = {meter, Program(graph, options.executor)};
+}
+
+ProgramGraph Trainer::State::split_at_sums(ProgramGraph& first, std::vector<Symbol> gradients) {
+  ProgramGraph second{.inputs = {controls, inverse_weight}};
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    if (!gradients[i].defined()) continue;
+    const Symbol& parameter = first.changing.emplace_back(parameters.trained()[i]);
+    if (earlier_sums) {
+      first.inputs.push_back(bucket_input(parameter, (*earlier_sums)[i]));
+      gradients[i] = gradients[i] + first.inputs.back().symbol;
+    }
+    first.outputs.push_back({gradients[i], (*sums)[i]});
+    second.inputs.push_back(bucket_input(parameter, (*sums)[i]));
+    gradients[i] = second.inputs.back().symbol;
+  }
+  graphs->old_statistics = written_variables(first.updates, options.executor.device);
+  std::ranges::copy(graphs->old_statistics, std::back_inserter(first.outputs));
+  second.updates = parameters.updates(gradients, controls.symbol, inverse_weight.symbol);
+  return second;
 }
 
 void Trainer::State::build_evaluation() {
   const Meter meter(graphs->loss, samples.symbol, /*must_be_finite=*/false);
-  graphs->evaluation = {meter,
-                        Program(graphs->batch, {samples}, meter.outputs(), {}, options.executor)};
+  graphs->evaluation = {meter, {{graphs->batch, {samples}, meter.outputs()}, options.executor}};
 }
 
-Executor& Trainer::State::gradient_executor(const std::vector<std::string>& names) {
+Program& Trainer::State::gradient_program(const std::vector<std::string>& names) {
   if (const auto found = graphs->gradients.find(names); found != graphs->gradients.end()) {
     return found->second;
   }
@@ -143,14 +145,13 @@ Executor& Trainer::State::gradient_executor(const std::vector<std::string>& name
   for (const std::string& name : names) {
     values.push_back(find_named(name, parameters.variables(), graphs->batch));
   }
-  std::vector<Symbol> slopes = backward(training_form().outputs[0], values);
+  const std::vector<Symbol> slopes = backward(training_form().outputs[0], values);
+  ProgramGraph graph{
+      .batch = graphs->batch, .inputs = {random_key}, .changing = parameters.trained()};
   for (std::size_t i = 0; i < slopes.size(); ++i) {
-    if (!slopes[i].defined()) slopes[i] = zeros_like(values[i]);
+    graph.outputs.push_back({slopes[i].defined() ? slopes[i] : zeros_like(values[i])});
   }
-  std::vector<Symbol> inputs = graphs->batch;
-  inputs.push_back(random_key.symbol);
-  return graphs->gradients.try_emplace(names, Model(inputs, slopes), options.executor)
-      .first->second;
+  return graphs->gradients.try_emplace(names, graph, options.executor).first->second;
 }
 
 }  // namespace tarn::nn

@@ -30,7 +30,7 @@ struct Graphs {
   /// With `sums`, the running statistics and what they held before `training`.
   std::vector<Port> old_statistics{};
   std::optional<MeteredProgram> evaluation{};
-  std::map<std::vector<std::string>, Executor> gradients{};
+  std::map<std::vector<std::string>, Program> gradients{};
 };
 
 struct Trainer::State {
@@ -45,8 +45,10 @@ struct Trainer::State {
   /// Checks a batch, readies `graphs` and the small inputs for it, and gives its size.
   std::int64_t accept(std::span<const Tensor> batch);
   void build_training();
+  /// Makes `first` end in `sums`, and gives the graph that updates from them.
+  ProgramGraph split_at_sums(ProgramGraph& first, std::vector<Symbol> gradients);
   void build_evaluation();
-  Executor& gradient_executor(const std::vector<std::string>& names);
+  Program& gradient_program(const std::vector<std::string>& names);
   TrainingGraph training_form() const;
 
   // trainer.cc

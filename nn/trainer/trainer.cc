@@ -165,15 +165,13 @@ std::map<std::string, Tensor> Trainer::gradients(const std::vector<Tensor>& batc
     for (const Symbol& parameter : state_->parameters.trained()) wanted.push_back(parameter.name());
   }
   state_->accept(batch);
-  std::vector<Tensor> inputs = batch;
-  inputs.push_back(state_->random_key.memory);
-  const std::vector<Tensor> slopes = state_->gradient_executor(wanted).run(inputs);
+  const std::vector<Tensor> slopes = state_->gradient_program(wanted).results(batch);
   std::map<std::string, Tensor> by_name;
   for (std::size_t i = 0; i < slopes.size(); ++i) by_name.emplace(wanted[i], slopes[i]);
   return by_name;
 }
 
-Metrics Trainer::evaluate(const std::vector<Tensor>& batch) {
+Metrics Trainer::evaluate(std::span<const Tensor> batch) {
   const std::int64_t size = state_->accept(batch);
   if (size == 0) return {};
   if (!state_->graphs->evaluation) state_->build_evaluation();

@@ -62,7 +62,8 @@ std::vector<Arranged> in_same_layout(const LayoutContext& context) {
 
 std::vector<Shape> infer_checked_shape(const InferContext& context) {
   if (!context.shape(0).may_equal(context.shape(1))) {
-    fail("the shape must be {}, but is {}", context.shape(1), context.shape(0));
+    fail("{} must be {}, not {}", context.options<CheckShapeOptions>().what, context.shape(1),
+         context.shape(0));
   }
   return same_shape(context);
 }
@@ -85,6 +86,7 @@ void register_checks(Registry& registry) {
 
   registry.add("CheckShape", "The first input, or an error if the second has another shape")
       .inputs(2)
+      .options<CheckShapeOptions>({{"what", &CheckShapeOptions::what}})
       .set<FIsView>(true)
       .set<FShapeOnlyInputs>([](const Attributes&) { return std::vector{1}; })
       .set<FInferShape>(infer_checked_shape)

@@ -1,8 +1,5 @@
 #include <gtest/gtest.h>
 
-#include <atomic>
-#include <cerrno>
-
 #include "tarn/ops/broadcast.h"
 #include "tarn/ops/conv.h"
 #include "tarn/ops/gradients.h"
@@ -15,49 +12,11 @@
 #include "tarn/ops/softmax.h"
 #include "tarn/ops/unary.h"
 #include "tarn/runtime/executor.h"
+#include "tests/runtime/allocations.h"
 #include "tests/support/tensors.h"
-
-namespace {
-
-/// Counts below `operator new`, so that it sees Eigen, OpenMP and tensors too.
-std::atomic<int> allocations;
-
-}  // namespace
-
-extern "C" {
-#ifdef __SANITIZE_ADDRESS__
-void __sanitizer_malloc_hook(const volatile void*, std::size_t) { ++allocations; }
-#else
-void* __libc_malloc(std::size_t);
-void* __libc_calloc(std::size_t, std::size_t);
-void* __libc_memalign(std::size_t, std::size_t);
-
-void* malloc(std::size_t size) noexcept { return ++allocations, __libc_malloc(size); }
-void* calloc(std::size_t count, std::size_t size) noexcept {
-  return ++allocations, __libc_calloc(count, size);
-}
-void* memalign(std::size_t alignment, std::size_t size) noexcept {
-  return ++allocations, __libc_memalign(alignment, size);
-}
-void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
-  return memalign(alignment, size);
-}
-int posix_memalign(void** data, std::size_t alignment, std::size_t size) noexcept {
-  *data = memalign(alignment, size);
-  return *data == nullptr ? ENOMEM : 0;
-}
-#endif
-}
 
 namespace tarn::test {
 namespace {
-
-template <class Work>
-int allocations_of(const Work& work) {
-  const int before = allocations;
-  work();
-  return allocations - before;
-}
 
 /// Every family of operators, forward and backward.
 Model small_network(Random& random) {

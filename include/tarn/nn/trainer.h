@@ -96,12 +96,17 @@ class Trainer {
   void flush();
 
   /// The loss's gradients in training, for the named Variables or inputs, and by default for the
-  /// parameters that are not frozen. It changes nothing, and asks no other rank.
+  /// parameters that are not frozen. They are on the device. It changes nothing, and asks no other
+  /// rank.
   std::map<std::string, Tensor> gradients(const std::vector<Tensor>& batch,
                                           const std::vector<std::string>& names = {});
 
   /// With running statistics and without dropout. It asks no other rank.
-  Metrics evaluate(const std::vector<Tensor>& batch);
+  Metrics evaluate(std::span<const Tensor> batch);
+  template <std::same_as<Tensor>... Tensors>
+  Metrics evaluate(const Tensors&... batch) {
+    return evaluate(std::array{batch...});
+  }
   /// The same on a whole data set, which the ranks share out.
   Metrics evaluate(const Dataset& data, std::int64_t batch_size = 256);
 

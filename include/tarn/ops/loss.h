@@ -80,10 +80,16 @@ V check_range(const V& x, const CheckRangeOptions& options = {}) {
   return call_op("CheckRange", options, x);
 }
 
+struct CheckShapeOptions {
+  std::string what = "the shape";
+
+  bool operator==(const CheckShapeOptions&) const = default;
+};
+
 /// `x`, if it has the shape of `like`, and otherwise an Error. It guards against a broadcast.
 template <Operand X, Operand L>
-ResultOf<X, L> check_shape(const X& x, const L& like) {
-  return call_op("CheckShape", {}, x, like);
+ResultOf<X, L> check_shape(const X& x, const L& like, const CheckShapeOptions& options = {}) {
+  return call_op("CheckShape", options, x, like);
 }
 
 }  // namespace tarn
