@@ -132,7 +132,8 @@ void register_pooling(Registry& registry) {
       .dtypes(pooled_dtypes)
       .set<FInferShape>(infer_shapes)
       .set<FInferType>(infer_types)
-      .set<FCorrectLayout>(follow_input(0))
+      .set<FSimplify>(fold_pad)
+.set<FCorrectLayout>(follow_input(0))
       .set<FGradient>(gradient)
       .set<FCompute<Cpu>>(cpu::prepare_forward);
 

@@ -1,7 +1,10 @@
 #include "ops/pooling/rules.h"
 
+#include <limits>
+
 #include "ops/elementwise/inspect.h"
 #include "ops/pooling/plan.h"
+#include "ops/shape/bound_pad.h"
 #include "tarn/ops/pool_options.h"
 #include "tarn/ops/registry.h"
 
@@ -29,7 +32,62 @@ std::vector<Arranged> in_order_of(const LayoutContext& context, std::size_t x) {
   return outputs;
 }
 
+/// Whether the pooling's own padding can stand for cells of this value.
+bool pads_with(const PoolOptions& options, double value) {
+  return value == (options.type == PoolType::max ? -std::numeric_limits<double>::infinity() : 0);
+}
+
+/// Whether the windows give the same once `axis` has `before` and `after` of its cells as padding.
+bool may_become_padding(const PoolOptions& options, Axis axis, std::int64_t before,
+                        std::int64_t after) {
+  if (before < 0 || after < 0 || axis.pad_end < 0) return false;
+  const bool overhangs = axis.window(axis.out - 1).padded_taps < axis.kernel;
+  const bool has_padding = axis.pad_begin > 0 || axis.pad_end > 0;
+  if (overhangs || (options.type == PoolType::avg && has_padding && !options.count_include_pad)) {
+    return false;
+  }
+  // A window with no cell of the input gives the lowest finite value, not -inf.
+  axis.in -= before + after;
+  axis.pad_begin += before;
+  return options.type != PoolType::max ||
+         (axis.dilation == 1 && axis.window(0).taps() > 0 && axis.window(axis.out - 1).taps() > 0);
+}
+
 }  // namespace
+
+std::vector<Symbol> fold_pad(const RewriteContext& context) {
+  const auto& options = context.options<PoolOptions>();
+  const Symbol& padded = context.input(0);
+  const std::optional<shapes::BoundPad> pad = shapes::bound_pad(context, padded);
+  if (!pad || pad->mode != PadMode::constant || !pad->value || !pads_with(options, *pad->value) ||
+      options.kernel.empty()) {
+    return {};
+  }
+  // Indices and the workspace count the padded cells.
+  for (const Symbol& output : outputs_of(context.result)) {
+    if (output.index() > 0 && context.readers(output) > 0) return {};
+  }
+  const Geometry geometry = make_geometry(options, padded.type().concrete());
+  const int rank = options.kernel.size();
+  const int first = first_spatial_axis(layout_of(options.layout, padded.shape()));
+  PoolOptions wider = options;
+  wider.pad = wider.pad_begin = wider.pad_end = {};
+  wider.convention = PoolConvention::valid;
+  wider.count_include_pad = true;
+  for (int i = 0; i < pad->before.size(); ++i) {
+    if (i < first || i >= first + rank) {
+      if (pad->before[i] != 0 || pad->after[i] != 0) return {};
+      continue;
+    }
+    const Axis& axis = geometry.axes[3 - rank + i - first];
+    if (!may_become_padding(options, axis, pad->before[i], pad->after[i])) return {};
+    wider.pad_begin.push_back(axis.pad_begin + pad->before[i]);
+    wider.pad_end.push_back(axis.pad_end + pad->after[i]);
+  }
+  const Symbol y = make_node(*context.node().op, wider, {pad->input});
+  if (y.shape().dims() != context.result.shape().dims()) return {};
+  return {y};
+}
 
 FCorrectLayout::Value follow_input(std::size_t x_position) {
   return [=](const LayoutContext& context) { return in_order_of(context, x_position); };

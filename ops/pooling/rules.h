@@ -13,6 +13,9 @@ namespace tarn::pooling {
 /// The FCorrectLayout of an operator that has the forward pass's input at `x_position`.
 FCorrectLayout::Value follow_input(std::size_t x_position);
 
+/// The FSimplify of Pooling: takes in a Pad, where its own padding gives the same result.
+std::vector<Symbol> fold_pad(const RewriteContext& context);
+
 /// The FAbsorb of MaxPoolingBackward.
 std::vector<Symbol> absorb_activation_gradient(const RewriteContext& reader, std::size_t input);
 

@@ -17,8 +17,8 @@ struct ScaleOptions {
 };
 
 /// Holds: Scale (in place), Plus (in place), Reverse (never in place), Zeros, Ones, Split (x and
-/// -x), Rows (a view, whose shape is its second input), Positive (fails on a negative element),
-/// Accumulate (adds its second input to a Variable) and IsTraining.
+/// -x), Rows (a view, whose shape is its second input), Positive (fails on a negative element)
+/// and Accumulate (adds its second input to a Variable).
 Registry& toy_registry();
 
 /// How many toy kernels have run in this process.
