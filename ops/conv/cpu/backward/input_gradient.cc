@@ -5,11 +5,14 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 
 #include "core/simd/target_name.h"
 #include "ops/conv/cpu/backward/phases.h"
 #include "ops/conv/cpu/backward/tasks.h"
 #include "ops/conv/cpu/depthwise.h"
+#include "ops/conv/cpu/forward/kernels.h"
+#include "ops/conv/cpu/forward/method.h"
 #include "ops/matmul/cpu/microkernel.h"
 #include "ops/matmul/cpu/span.h"
 #include "tarn/core/backend.h"
@@ -179,9 +182,25 @@ bool has_one_filter_a_channel(const Plan& plan) {
   return is_depthwise(plan) && plan.out_channels == 1;
 }
 
+/// At stride 1 the gradient is a convolution of dy, which is worth having for Winograd's sake.
+std::optional<Plan> as_winograd_convolution(Plan plan) {
+  if (plan.groups > 1) return std::nullopt;
+  std::swap(plan.in_channels, plan.out_channels);
+  for (pooling::Axis& axis : plan.axes) {
+    if (axis.stride > 1 || axis.kept() < axis.in) return std::nullopt;
+    std::swap(axis.in, axis.out);
+    axis.pad_begin = axis.extent() - 1 - axis.pad_begin;
+    axis.pad_end = 0;
+  }
+  const bool is_direct = choose_algorithm(plan, /*packs_in_each_run=*/true) == Algorithm::direct;
+  return is_direct ? std::nullopt : std::optional(plan);
+}
+
 }  // namespace
 
-bool takes_direct_input_gradient(const Plan& plan) { return !has_one_filter_a_channel(plan); }
+bool takes_direct_input_gradient(const Plan& plan) {
+  return !has_one_filter_a_channel(plan) && !as_winograd_convolution(plan);
+}
 
 std::int64_t packed_input_gradient_size(const Dims& weights) {
   Dims padded = weights;
@@ -231,7 +250,13 @@ Kernel prepare_packed_input_gradient(const Plan& plan, Request request, int thre
 Kernel prepare_input_gradient(const Plan& plan, Request request, int threads) {
   if (has_one_filter_a_channel(plan))
     return prepare_depthwise_input_gradient(plan, request, threads);
-  return packing_in_scratch(plan, request, threads);
+  const std::optional<Plan> forward = as_winograd_convolution(plan);
+  if (!forward) return packing_in_scratch(plan, request, threads);
+  Kernel kernel = prepare_transposed_conv(*forward, request, threads);
+  kernel.run = [convolve = std::move(kernel.run)](const KernelCall& call) {
+    convolve({std::array{call.inputs[0], call.inputs[2]}, call.outputs, call.scratch});
+  };
+  return kernel;
 }
 
 }  // namespace tarn::cpu

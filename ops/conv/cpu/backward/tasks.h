@@ -6,16 +6,16 @@
 
 #include "core/parallel.h"
 #include "ops/conv/plan.h"
+#include "ops/matmul/cpu/sharing.h"
 
 namespace tarn::cpu {
 
 /// `threads`, or 1 if a pass is too small to share.
 inline int threads_for_pass(const conv_plan::Plan& plan, int threads) {
-  constexpr double fewest_shared_products = 1 << 18;
   const double products = static_cast<double>(plan.batch * plan.groups * plan.out_channels) *
                           static_cast<double>(plan.output_cells()) *
                           static_cast<double>(plan.patch_size());
-  return products < fewest_shared_products ? 1 : threads;
+  return threads_for_multiplications(products, threads);
 }
 
 /// Calls `body(task, worker)` for tasks of unequal cost, each on the next thread that is free.

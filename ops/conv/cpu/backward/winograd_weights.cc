@@ -11,7 +11,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "ops/matmul/cpu/epilogue-inl.h"
+#include "ops/conv/cpu/winograd_forms-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tarn::cpu::HWY_NAMESPACE {
@@ -23,66 +23,6 @@ constexpr int side = 6;
 constexpr int tile_side = 4;
 constexpr int points = side * side;
 
-template <int Count, class Body>
-HWY_INLINE void unrolled(const Body& body) {
-#pragma GCC unroll 8
-  for (int i = 0; i < Count; ++i) body(i);
-}
-
-HWY_INLINE Vector times_plus(float factor, Vector a, Vector b) {
-  return hn::MulAdd(hn::Set(Floats(), factor), a, b);
-}
-
-/// Bt
-HWY_INLINE void transform_line(const Vector (&x)[6], Vector (&to)[6]) {
-  const Vector even = times_plus(-4, x[2], x[4]), odd = times_plus(-4, x[1], x[3]);
-  const Vector far_even = x[4] - x[2], far_odd = x[3] - x[1];
-  to[0] = times_plus(4, x[0], times_plus(-5, x[2], x[4]));
-  to[1] = even + odd;
-  to[2] = even - odd;
-  to[3] = times_plus(2, far_odd, far_even);
-  to[4] = times_plus(-2, far_odd, far_even);
-  to[5] = times_plus(4, x[1], times_plus(-5, x[3], x[5]));
-}
-
-/// A
-HWY_INLINE void transform_line(const Vector (&dy)[4], Vector (&to)[6]) {
-  const Vector even = dy[0] + dy[2], odd = dy[1] + dy[3];
-  const Vector far_even = times_plus(4, dy[2], dy[0]), far_odd = times_plus(4, dy[3], dy[1]);
-  to[0] = dy[0];
-  to[1] = even + odd;
-  to[2] = even - odd;
-  to[3] = times_plus(2, far_odd, far_even);
-  to[4] = times_plus(-2, far_odd, far_even);
-  to[5] = dy[3];
-}
-
-/// Gt
-HWY_INLINE void transform_line(const Vector (&sums)[6], Vector (&to)[3]) {
-  const Vector sixth = hn::Set(Floats(), 1.0F / 6);
-  const Vector near = (sums[1] + sums[2]) * sixth, far = (sums[3] + sums[4]) * sixth;
-  to[0] = times_plus(0.25F, sums[0] + far, hn::Neg(near));
-  to[1] = times_plus(0.5F, sums[3] - sums[4], sums[2] - sums[1]) * sixth;
-  to[2] = far - near + sums[5];
-}
-
-/// Transforms the columns of a square, and then its rows.
-template <int From, int To, class Load, class Store>
-HWY_INLINE void transform_square(const Load& load, const Store& store) {
-  Vector half[To][From];
-  unrolled<From>([&](int column) HWY_ATTR {
-    Vector line[From], result[To];
-    unrolled<From>([&](int row) HWY_ATTR { line[row] = load(row, column); });
-    transform_line(line, result);
-    unrolled<To>([&](int row) HWY_ATTR { half[row][column] = result[row]; });
-  });
-  unrolled<To>([&](int row) HWY_ATTR {
-    Vector result[To];
-    transform_line(half[row], result);
-    unrolled<To>([&](int column) HWY_ATTR { store(row * To + column, result[column]); });
-  });
-}
-
 /// Planes of cells, with zeros around them.
 struct Planes {
   const float* data;
@@ -91,6 +31,11 @@ struct Planes {
   std::int64_t height, width;
   /// Where the first tile starts.
   std::int64_t top, left;
+
+  bool has(std::int64_t row, std::int64_t column) const {
+    return static_cast<std::uint64_t>(row) < static_cast<std::uint64_t>(height) &&
+           static_cast<std::uint64_t>(column) < static_cast<std::uint64_t>(width);
+  }
 };
 
 /// Transformed tiles, as [block of channels][point][tile][channel].
@@ -99,8 +44,9 @@ struct Spectra {
   std::int64_t block_width;
   std::int64_t point_step;
 
-  float* at(std::int64_t channel, std::int64_t point) const {
-    return data + (channel / block_width * points + point) * point_step + channel % block_width;
+  /// Of the first point and tile.
+  float* at(std::int64_t channel) const {
+    return data + channel / block_width * points * point_step + channel % block_width;
   }
 };
 
@@ -151,20 +97,21 @@ class WinogradWeights {
 
     const std::int64_t x_step = plan_.groups * plan_.in_channels;
     const std::int64_t dy_step = plan_.groups * plan_.out_channels;
-    transform<side>(
+    transform<side, FourOutputs::input>(
         {chunk.x, chunk.channels, x_step, x_step * width.in, x_step * width.in * height.in,
          height.kept(), width.kept(), -height.pad_begin, -width.pad_begin},
-        first, tiles, x);
-    transform<tile_side>({chunk.dy, chunk.filters, dy_step, dy_step * width.out,
-                          dy_step * width.out * height.out, height.out, width.out, 0, 0},
-                         first, tiles, dy);
+        {first, tiles}, x);
+    transform<tile_side, FourOutputs::output_gradient>(
+        {chunk.dy, chunk.filters, dy_step, dy_step * width.out, dy_step * width.out * height.out,
+         height.out, width.out, 0, 0},
+        {first, tiles}, dy);
     for (std::int64_t channel = 0; channel < chunk.channels; channel += block_) {
       for (std::int64_t filter = 0; filter < chunk.filters; filter += panel) {
         Product product{.rows = std::min(block_, chunk.channels - channel),
                         .columns = std::min(panel, round_up(chunk.filters - filter, lanes)),
                         .depth = tiles,
-                        .a = {x.at(channel, 0), 1, block_},
-                        .b = {dy.at(filter, 0), panel, dy.point_step},
+                        .a = {x.at(channel), 1, block_},
+                        .b = {dy.at(filter), panel, dy.point_step},
                         .c = {products, panel}};
         for (int point = 0; point < points; ++point) {
           kernel_.multiply(product);
@@ -178,40 +125,34 @@ class WinogradWeights {
     }
   }
 
-  template <int Side>
-  HWY_FLATTEN void transform(const Planes from, std::int64_t first, std::int64_t tiles,
-                             const Spectra to) const {
-    for (std::int64_t tile = 0; tile < tiles; ++tile) {
-      const std::int64_t line = (first + tile) / columns_;
+  template <int Side, auto Transform>
+  HWY_FLATTEN void transform(const Planes from, Span tiles, const Spectra to) const {
+    for (std::int64_t tile = tiles.begin; tile < tiles.end(); ++tile) {
+      const std::int64_t line = tile / columns_;
       const std::int64_t top = from.top + line % rows_ * tile_side;
-      const std::int64_t left = from.left + (first + tile) % columns_ * tile_side;
+      const std::int64_t left = from.left + tile % columns_ * tile_side;
       const std::int64_t corner =
           line / rows_ * from.plane_step + top * from.row_step + left * from.cell_step;
-      const auto transform_from = [&](std::int64_t channel, const auto& load) HWY_ATTR {
-        float* const target = to.at(channel, 0) + tile * to.block_width;
-        transform_square<Side, side>(
-            [&](int row, int column) HWY_ATTR {
-              return load(row, column,
-                          corner + channel + row * from.row_step + column * from.cell_step);
-            },
-            [&](int point, Vector v)
-                HWY_ATTR { hn::Store(v, Floats(), target + point * to.point_step); });
-      };
-      const bool is_inside =
-          top >= 0 && left >= 0 && top + Side <= from.height && left + Side <= from.width;
+      const bool is_inside = from.has(top, left) && from.has(top + Side - 1, left + Side - 1);
       for (std::int64_t channel = 0; channel < from.channels; channel += lanes) {
         const std::int64_t count = from.channels - channel;
+        const auto at = [&](int row, int column) {
+          return from.data + (corner + channel + row * from.row_step + column * from.cell_step);
+        };
+        const auto load = [&](int row, int column)
+                              HWY_ATTR { return hn::LoadU(Floats(), at(row, column)); };
+        const auto load_at_edge = [&](int row, int column) HWY_ATTR {
+          return from.has(top + row, left + column) ? load_up_to(at(row, column), count)
+                                                    : hn::Zero(Floats());
+        };
+        float* const target = to.at(channel) + (tile - tiles.begin) * to.block_width;
+        const auto store = [&](int row, const Line<side>& values)
+                               HWY_ATTR { store_points(values, row, target, to.point_step); };
         if (is_inside && count >= lanes) {
-          transform_from(channel, [&](int, int, std::int64_t at)
-                                      HWY_ATTR { return hn::LoadU(Floats(), from.data + at); });
-          continue;
+          along_both_axes<Transform, Side>(side, load, store);
+        } else {
+          along_both_axes<Transform, Side>(side, load_at_edge, store);
         }
-        transform_from(channel, [&](int row, int column, std::int64_t at) HWY_ATTR {
-          const bool is_cell =
-              static_cast<std::uint64_t>(top + row) < static_cast<std::uint64_t>(from.height) &&
-              static_cast<std::uint64_t>(left + column) < static_cast<std::uint64_t>(from.width);
-          return is_cell ? load_up_to(from.data + at, count) : hn::Zero(Floats());
-        });
       }
     }
   }
@@ -224,11 +165,16 @@ class WinogradWeights {
       for (std::int64_t filter = 0; filter < filters; filter += lanes) {
         const float* const from = products + channel * kernel_.panel_width + filter;
         float* const to = sums + channel * 9 * to_step + filter;
-        transform_square<side, 3>(
+        along_both_axes<FourOutputs::weights_gradient, side>(
+            3,
             [&](int row, int column)
-                HWY_ATTR { return hn::Load(d, from + (row * side + column) * from_step); },
-            [&](int tap, Vector v) HWY_ATTR {
-              hn::Store(is_first ? v : v + hn::Load(d, to + tap * to_step), d, to + tap * to_step);
+                HWY_ATTR { return hn::LoadU(d, from + (row * side + column) * from_step); },
+            [&](int row, Line<3> taps) HWY_ATTR {
+#pragma GCC unroll 3
+              for (int i = 0; i < 3; ++i) {
+                if (!is_first) taps.at[i] += hn::LoadU(d, to + (row * 3 + i) * to_step);
+              }
+              store_points(taps, row, to, to_step);
             });
       }
     }
