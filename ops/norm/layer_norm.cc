@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "ops/norm/channel_norm.h"
+#include "ops/norm/layer_rules.h"
 #include "ops/norm/plan.h"
 #include "ops/reduce/axes.h"
 #include "ops/require_like.h"
@@ -115,7 +116,9 @@ void register_layer_norm(Registry& registry) {
         const DType x = context.dtype(x_input);
         return std::vector{x, statistics_type(x), statistics_type(x)};
       })
-      .set<FGradient>(gradient);
+      .set<FGradient>(gradient)
+      .set<FAbsorb>(absorb_scale_or_bias);
+  registry.at("Div").set<FSimplify>(find_layer_norm);
 
   add_op(registry, Step::backward, "LayerNormBackward", "The gradients of a layer norm")
       .inputs(6)

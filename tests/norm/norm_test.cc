@@ -331,6 +331,26 @@ TEST_P(Norms, GroupAndLayerNormFollowTheirInputsOrder) {
   EXPECT_THAT(profiled_ops(executor), testing::Not(testing::Contains("Transpose")));
 }
 
+TEST(LayerNorm, IsFoundWhereItIsSpeltOut) {
+  Random random(9);
+  const Symbol x = input("x", {3, 5, 5});
+  const Tensor values = random_tensor(random, x.type().concrete());
+  const auto ops_for = [&](Index axis, const Dims& scale_shape) {
+    const ReduceOptions along{.axes = {axis}, .keepdims = true};
+    const Symbol centred = x - mean(x, along);
+    const Symbol y = centred / sqrt(mean(power(centred, 2), along) + 0.1);
+    const Model model({x},
+                      {y * random_tensor(random, {scale_shape}) + random_tensor(random, {{5}})});
+    Executor executor(model, {.profile = true});
+    const Tensor expected = Executor(model, {.optimize = false}).run(values)[0];
+    EXPECT_LT(relative_error(executor.run(values)[0].to_doubles(), expected.to_doubles()), 1e-6);
+    return profiled_ops(executor);
+  };
+  EXPECT_THAT(ops_for(-1, {5}), ElementsAre("LayerNorm"));
+  EXPECT_GT(ops_for(-1, {5, 1}).size(), 1);
+  EXPECT_THAT(ops_for(1, {5}), testing::Not(testing::Contains("LayerNorm")));
+}
+
 TEST(NormThreads, DoNotChangeABit) {
   Random random(8);
   for (const Case& test : std::vector<Case>{{Kind::batch, {4, 700, 24, 1}},

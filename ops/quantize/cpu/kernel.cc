@@ -1,16 +1,18 @@
-// Quantisation on the element-wise microkernels, in tiles of floats that stay in the nearest cache.
+// Quantisation in tiles. Halves and int32 go through floats that stay in the nearest cache.
 
 #include <algorithm>
 
 #include "core/parallel.h"
 #include "core/simd/target_name.h"
-#include "ops/elementwise/cpu/vector_rows.h"
+#include "ops/elementwise/cpu/rows.h"
+#include "ops/quantize/cpu/microkernels.h"
 #include "ops/quantize/plan.h"
 
 namespace tarn::quantization::cpu {
 namespace {
 
-using namespace elementwise::cpu;
+using elementwise::cpu::Conversion;
+using elementwise::cpu::conversion;
 using Index = std::int64_t;
 
 constexpr Index tile_size = 1024;
@@ -30,8 +32,7 @@ class TileScales {
           plan.varies_inside ? 1 : std::min((block + 1) * plan.block_size, plan.count) - middle;
       const Index run = std::min(lines * plan.inner - position, size - done);
       if (run == size) {
-        scale = {scales + first, !plan.varies_inside};
-        zero = {zeros + first, !plan.varies_inside};
+        given = {scales + first, zeros + first, !plan.varies_inside};
         return;
       }
       spread(scales + first, plan.varies_inside, run, scales_ + done);
@@ -44,8 +45,7 @@ class TileScales {
     }
   }
 
-  RowInput scale{scales_};
-  RowInput zero{zeros_};
+  Scales given{scales_, zeros_, false};
 
  private:
   static void spread(const float* from, bool varies, Index count, float* to) {
@@ -65,10 +65,7 @@ class Engine {
         from_real_(conversion(plan.real, DType::float32)),
         from_integer_(conversion(plan.integer, DType::float32)),
         to_real_(conversion(DType::float32, plan.real)),
-        to_integer_(conversion(DType::float32, plan.integer)),
-        scale_(row_kernel(quantizes_ ? BinaryOp::div : BinaryOp::mul, DType::float32)),
-        shift_(row_kernel(quantizes_ ? BinaryOp::add : BinaryOp::sub, DType::float32)),
-        round_(row_kernel(elementwise::UnaryOp::round, DType::float32)) {}
+        kernels_(microkernels(plan.integer)) {}
 
   void operator()(const KernelCall& call) const {
     auto* const scales = reinterpret_cast<float*>(call.scratch);
@@ -83,49 +80,41 @@ class Engine {
         const TileScales tile(plan_, scales, zeros, start, size);
         const void* const x = call.input<std::byte>(0) + start * x_bytes;
         void* const y = call.output<std::byte>(0) + start * y_bytes;
-        quantizes_ ? quantize(x, tile, y, size) : dequantize(x, tile, y, size);
+        quantizes_ ? quantize(x, tile.given, y, size) : dequantize(x, tile.given, y, size);
       }
     });
   }
 
  private:
-  void quantize(const void* x, const TileScales& tile, void* y, Index size) const {
+  void quantize(const void* x, const Scales& scales, void* y, Index size) const {
     float values[tile_size];
     const bool is_half = plan_.real != DType::float32;
     if (is_half) from_real_(x, values, size);
-    scale_({.inputs = {{{is_half ? values : x}, tile.scale}}, .output = values, .columns = size});
-    if (is_half) {
-      // The division has the precision of its operands.
-      std::uint16_t halves[tile_size];
-      to_real_(values, halves, size);
-      from_real_(halves, values, size);
-    }
-    round_({.inputs = {{{values}}}, .output = values, .columns = size});
-    shift_({.inputs = {{{values}, tile.zero}}, .output = values, .columns = size});
-    to_integer_(values, y, size);
+    kernels_.quantize(is_half ? values : static_cast<const float*>(x), scales, plan_.real, y, size);
   }
 
-  void dequantize(const void* x, const TileScales& tile, void* y, Index size) const {
+  void dequantize(const void* x, const Scales& scales, void* y, Index size) const {
     float values[tile_size];
     const bool is_half = plan_.real != DType::float32;
-    from_integer_(x, values, size);
-    shift_({.inputs = {{{values}, tile.zero}}, .output = values, .columns = size});
-    scale_({.inputs = {{{values}, tile.scale}}, .output = is_half ? values : y, .columns = size});
+    const bool is_wide = plan_.integer == DType::int32;
+    if (is_wide) from_integer_(x, values, size);
+    kernels_.dequantize(is_wide ? values : x, scales, is_half ? values : static_cast<float*>(y),
+                        size);
     if (is_half) to_real_(values, y, size);
   }
 
   Plan plan_;
   int threads_;
   bool quantizes_;
-  Conversion from_real_, from_integer_, to_real_, to_integer_;
-  RowKernel scale_, shift_, round_;
+  Conversion from_real_, from_integer_, to_real_;
+  Microkernels kernels_;
 };
 
 }  // namespace
 
 Kernel prepare(const Plan& plan, int threads) {
   return {.run = Engine(plan, threads),
-          .name = "quantize " + target_name(vector_rows().target),
+          .name = "quantize " + target_name(microkernels(plan.integer).target),
           .scratch_bytes = 2 * static_cast<std::size_t>(plan.scale_count) * sizeof(float)};
 }
 
