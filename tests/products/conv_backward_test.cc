@@ -95,6 +95,8 @@ std::vector<Bilinear> large_problems() {
   return {conv_problem({5, 16, 15, 16}, {17, 16, 3, 3}, windows(1)),
           conv_problem({1, 130, 11, 12}, {18, 130, 3, 3}, windows(1)),
           conv_problem({1, 32, 12, 11}, {2 * 70, 16, 3, 3}, windows(1, 2)),
+          conv_problem({1, 128, 7, 11}, {20, 128, 3, 3}, windows(1)),
+          conv_problem({1, 20, 7, 11}, {128, 20, 3, 3}, windows(1)),
           conv_problem({3, 70, 7, 8}, {20, 70, 3, 3}, windows(2)),
           conv_problem({3, 128, 5, 4}, {132, 128, 1, 1}, windows(2)),
           conv_problem({3, 1, 30, 29}, {16, 1, 3, 3}, windows(1)),

@@ -193,7 +193,7 @@ std::optional<Plan> as_winograd_convolution(Plan plan) {
     axis.pad_end = 0;
   }
   const bool is_direct = choose_algorithm(plan, /*packs_in_each_run=*/true) == Algorithm::direct;
-  return is_direct ? std::nullopt : std::optional(plan);
+  return is_direct && !streams_weights(plan) ? std::nullopt : std::optional(plan);
 }
 
 }  // namespace

@@ -24,7 +24,9 @@ Plan with_short_rows(Plan plan) {
 }
 
 std::unique_ptr<Method> make_method(const Convolution& convolution) {
-  const auto& [plan, algorithm, pieces, activation, pool] = convolution;
+  const auto& [plan, algorithm, pieces, activation, pool, weights] = convolution;
+  if (weights != WeightForm::packed)
+    return streamed_winograd_method(plan, activation, weights == WeightForm::transposed);
   if (algorithm == Algorithm::depthwise) return depthwise_method(plan, activation);
   if (algorithm != Algorithm::direct) return winograd_method(plan, activation, algorithm);
   return direct_method(pool ? plan : with_short_rows(plan), activation, pieces);

@@ -13,6 +13,9 @@
 
 namespace tarn::cpu {
 
+/// Weights that are not packed are streamed, and lie as Filters describes.
+enum class WeightForm : std::uint8_t { packed, plain, transposed };
+
 /// pool(activation(conv(x) + bias + residual))
 struct Convolution {
   conv_plan::Plan plan{};
@@ -22,6 +25,7 @@ struct Convolution {
   Activation activation{};
   /// Channels-last, and never with a residual.
   std::optional<PoolOptions> pool{};
+  WeightForm weights = WeightForm::packed;
 
   std::int64_t channels() const { return plan.groups * plan.out_channels; }
 };

@@ -83,13 +83,40 @@ void FilterPacker::pack_winograd(const Panel& panel, float* packed) const {
   const std::int64_t point_step = kernel_.packed_size(depth, block_size) + point_gap;
   float* to = packed + block * points_of(algorithm_) * (depth * block_filters + point_gap) +
               panel.filters.begin % block_filters * depth;
-  float taps[plane_taps * block_filters] = {};
   for_each_span({0, filters_.taps}, plane_taps, [&](Span plane) {
-    for (std::int64_t channel = 0; channel < channels; ++channel, to += width) {
-      copy_taps(panel, channel, plane, taps, width);
-      transforms_.weights(taps, width, to, point_step);
-    }
+    transform_plane(panel, {0, channels}, plane, to, point_step);
+    to += channels * width;
   });
+}
+
+void FilterPacker::transform_plane(const Panel& panel, Span channels, Span plane, float* to,
+                                   std::int64_t point_step) const {
+  const std::int64_t width = kernel_.panel_width;
+  float taps[plane_taps * block_filters] = {};
+  for (std::int64_t channel = channels.begin; channel < channels.end(); ++channel, to += width) {
+    copy_taps(panel, channel, plane, taps, width);
+    transforms_.weights(taps, width, to, point_step);
+  }
+}
+
+void FilterPacker::transform(const float* weights, Span filters, Span channels, float* to,
+                             std::int64_t point_step) const {
+  transform_plane({weights + filters.begin * filter_step_, filters}, channels, {0, plane_taps}, to,
+                  point_step);
+}
+
+void FilterPacker::prefetch(const float* weights, Span filters, Span channels, std::int64_t part,
+                            std::int64_t parts) const {
+  constexpr std::int64_t line_floats = 16;
+  weights += filters.begin * filter_step_ + channels.begin * channel_step_;
+  const std::int64_t step = std::max(filter_step_, channel_step_);
+  const std::int64_t length = (filters_.is_transposed ? filters.size : channels.size) * plane_taps;
+  const Span lines = part_of(filters.size * channels.size * plane_taps, parts, part, line_floats);
+  std::int64_t run = lines.begin / length, at = lines.begin % length;
+  for (std::int64_t done = 0; done < lines.size; done += line_floats, at += line_floats) {
+    if (at >= length) at -= length, ++run;
+    __builtin_prefetch(weights + run * step + at, 0, 2);
+  }
 }
 
 }  // namespace tarn::cpu

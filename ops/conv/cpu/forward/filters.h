@@ -26,6 +26,13 @@ class FilterPacker {
   std::int64_t packed_size() const;
   void pack(const float* weights, float* packed) const;
 
+  /// Winograd's points for some channels of one panel of 3x3 filters, as [point][channel][filter].
+  void transform(const float* weights, Span filters, Span channels, float* to,
+                 std::int64_t point_step) const;
+  /// Asks the cache for one of `parts` parts of what that reads.
+  void prefetch(const float* weights, Span filters, Span channels, std::int64_t part,
+                std::int64_t parts) const;
+
  private:
   /// Some filters of one group, which fill one panel.
   struct Panel {
@@ -38,6 +45,8 @@ class FilterPacker {
                  std::int64_t step) const;
   void pack_direct(const Panel& panel, float* to) const;
   void pack_winograd(const Panel& panel, float* packed) const;
+  void transform_plane(const Panel& panel, Span channels, Span plane, float* to,
+                       std::int64_t point_step) const;
 
   const Microkernel& kernel_ = microkernel();
   Filters filters_;

@@ -134,7 +134,8 @@ std::optional<FusedConv> FusedConv::behind(const Symbol& value, Device device) {
 }
 
 Symbol FusedConv::build() const {
-  FusedOptions options{{plan, algorithm, {}, finish.activation, pool}, result, first_channel};
+  FusedOptions options{
+      {plan, algorithm, {}, finish.activation, pool, weight_form}, result, first_channel};
   std::vector inputs{partial, finish.residual, finish.bias, scale, shift};
   for (const Symbol& piece : pieces) {
     inputs.push_back(piece);
@@ -145,6 +146,11 @@ Symbol FusedConv::build() const {
 }
 
 Symbol FusedConv::build_packed(bool has_fixed_weights) {
+  if (!has_fixed_weights && !pool && streams_weights(plan)) {
+    algorithm = Algorithm::winograd4;
+    weight_form = WeightForm::plain;
+    return build();
+  }
   algorithm = choose_algorithm(plan, !has_fixed_weights);
   weights = make_node(pack_op(), PackOptions{algorithm, plan.groups, microkernel().panel_width},
                       {weights});

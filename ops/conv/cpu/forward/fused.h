@@ -34,6 +34,7 @@ struct FusedConv {
   Symbol weights{};
   /// Set once the weights are packed.
   Algorithm algorithm = Algorithm::direct;
+  WeightForm weight_form = WeightForm::packed;
   Finish finish{};
   std::optional<PoolOptions> pool{};
   Shape result{};

@@ -13,25 +13,30 @@ using conv_plan::Pass;
 using conv_plan::Plan;
 
 Kernel prepare_packing(const Plan& plan, bool is_transposed, Request request, int threads) {
-  const Convolution convolution{plan, choose_algorithm(plan, /*packs_in_each_run=*/true)};
+  Convolution convolution{plan, choose_algorithm(plan, /*packs_in_each_run=*/true)};
+  const bool packs = !streams_weights(plan);
+  if (!packs) {
+    convolution.algorithm = Algorithm::winograd4;
+    convolution.weights = is_transposed ? WeightForm::transposed : WeightForm::plain;
+  }
   const FilterPacker packer(
       {plan.groups, plan.out_channels, plan.in_channels, plan.taps(), is_transposed},
       convolution.algorithm, threads);
   const auto engine = std::make_shared<const ConvEngine>(convolution, threads);
   ScratchPlan scratch;
-  const ScratchPart packed = scratch.add({packer.packed_size()});
+  const ScratchPart packed = scratch.add({packs ? packer.packed_size() : 0});
   const auto run = [=, channels = convolution.channels()](const KernelCall& call) {
     ConvOperands operands{.x = {call.inputs.first(1)},
-                          .weights = packed.in(call.scratch),
+                          .weights = packs ? packed.in(call.scratch) : call.input<float>(1),
                           .y = call.output<float>(0),
                           .y_step = channels};
     if (call.inputs.size() > 2) operands.bias = call.input<float>(2);
     if (request == Request::add) operands.residual = operands.y;
-    packer.pack(call.input<float>(1), packed.in(call.scratch));
+    if (packs) packer.pack(call.input<float>(1), packed.in(call.scratch));
     engine->run(operands, call.scratch + scratch.bytes());
   };
   return {.run = run,
-          .name = engine->name() + ", packing",
+          .name = engine->name() + (packs ? ", packing" : ", streamed"),
           .scratch_bytes = scratch.bytes() + engine->scratch_bytes()};
 }
 

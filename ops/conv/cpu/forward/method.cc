@@ -84,6 +84,17 @@ Algorithm choose_algorithm(const Plan& plan, bool packs_in_each_run) {
   });
 }
 
+bool streams_weights(const Plan& plan) {
+  if (!suits_winograd(plan) || plan.axes[0].kernel > 1) return false;
+  const std::int64_t planes = plan.batch * plan.axes[0].out;
+  const std::int64_t tiles = planes * ceil_div<std::int64_t>(plan.axes[1].out, 4) *
+                             ceil_div<std::int64_t>(plan.axes[2].out, 4);
+  // The tiles' sums must fit the cache, and the tiles must be full enough to save multiplications.
+  return plan.in_channels % streamed_channels == 0 &&
+         tiles <= std::min<std::int64_t>(plan.out_channels / 2, 128) &&
+         5 * (tiles + 4) <= plan.batch * plan.output_cells();
+}
+
 bool is_pointwise_conv(const Plan& plan) { return std::ranges::all_of(plan.axes, is_one_to_one); }
 
 std::unique_ptr<Method> depthwise_method(const Plan& plan, const Activation& activation) {

@@ -22,6 +22,13 @@ std::span<const std::string_view> enum_names(Algorithm);
 /// The quickest. It depends on no thread count, so neither do results.
 Algorithm choose_algorithm(const conv_plan::Plan& plan, bool packs_in_each_run);
 
+/// A streamed Winograd convolution transforms the weights of this many input channels at a time.
+inline constexpr std::int64_t streamed_channels = 64;
+
+/// Whether weights that change between runs are best read as they lie, by
+/// `streamed_winograd_method`.
+bool streams_weights(const conv_plan::Plan& plan);
+
 /// Whether each output cell reads the input cell at its own position, and no other.
 bool is_pointwise_conv(const conv_plan::Plan& plan);
 
@@ -83,5 +90,8 @@ std::unique_ptr<Method> direct_method(const conv_plan::Plan& plan, const Activat
 std::unique_ptr<Method> depthwise_method(const conv_plan::Plan& plan, const Activation& activation);
 std::unique_ptr<Method> winograd_method(const conv_plan::Plan& plan, const Activation& activation,
                                         Algorithm algorithm);
+/// `is_transposed` is as in Filters.
+std::unique_ptr<Method> streamed_winograd_method(const conv_plan::Plan& plan,
+                                                 const Activation& activation, bool is_transposed);
 
 }  // namespace tarn::cpu
