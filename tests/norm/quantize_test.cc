@@ -64,7 +64,7 @@ TEST_P(Quantize, MatchesTheDefinitionForEveryKindOfScale) {
                       : block == 0
                           ? middle
                           : (i / inner / count * blocks + middle / block) * inner + i % inner;
-      const double quotient = rounded_to(real, static_cast<float>(steps[i] / scales[s]));
+      const double quotient = static_cast<float>(steps[i] / scales[s]);
       steps[i] = std::clamp(std::nearbyint(quotient) + zeros[s], least, most);
       values[i] = rounded_to(real, static_cast<float>((steps[i] - zeros[s]) * scales[s]));
     }

@@ -22,7 +22,7 @@ struct QuantizeOptions {
 };
 
 /// `round(x / scale) + zero_point`, with ties to even, saturated to the type of `zero_point`, an
-/// integer of 8 or 16 bits. `x` has the type of `scale`. NaN gives 0.
+/// integer of 8 or 16 bits. `x` has the type of `scale`, and is divided in float32. NaN gives 0.
 template <Operand X, Operand S, Operand Z>
 ResultOf<X, S, Z> quantize(const X& x, const S& scale, const Z& zero_point,
                            const QuantizeOptions& options = {}) {

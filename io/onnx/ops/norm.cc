@@ -17,9 +17,11 @@ namespace {
 double epsilon_of(OnnxNode& node) { return node.get("epsilon", 1e-5); }
 
 /// The outputs after y of a BatchNormalization that trains: the running statistics after the
-/// batch, and those of the batch.
+/// batch, and before opset 14 the batch's mean and, as in ONNX Runtime, its inverse deviation.
 std::vector<Symbol> statistics_after(const Symbol& x, const Symbol& running_mean,
-                                     const Symbol& running_variance, double momentum) {
+                                     const Symbol& running_variance,
+                                     const BatchNormOptions& options) {
+  const double momentum = options.momentum;
   const Symbol wide = size_of(x.dtype()) == 2 ? cast(x, DType::float32) : x;
   const ReduceOptions for_each_channel{.axes = {1}, .exclude = true};
   const Symbol centred = wide - mean(wide, {.axes = {1}, .keepdims = true, .exclude = true});
@@ -28,7 +30,7 @@ std::vector<Symbol> statistics_after(const Symbol& x, const Symbol& running_mean
       cast_like(mean(centred * centred, for_each_channel), running_variance);
   return {running_mean * (1 - momentum) + batch_mean * momentum,
           running_variance * (1 - momentum) + batch_variance * momentum, batch_mean,
-          batch_variance};
+          reciprocal(sqrt(batch_variance + options.epsilon))};
 }
 
 std::vector<Symbol> load_batch_norm(OnnxNode& node) {
@@ -43,8 +45,7 @@ std::vector<Symbol> load_batch_norm(OnnxNode& node) {
   const bool is_spatial = node.opset() >= 9 || node.get("spatial", true);
   if (trains) {
     if (!is_spatial) fail("spatial = 0 is not supported in training mode");
-    std::vector<Symbol> outputs =
-        statistics_after(x, running_mean, running_variance, options.momentum);
+    std::vector<Symbol> outputs = statistics_after(x, running_mean, running_variance, options);
     outputs.insert(outputs.begin(), batch_norm_training(x, scale, bias, options));
     return outputs;
   }

@@ -41,11 +41,11 @@ Symbol load_quantize(OnnxNode& node) {
   if (wanted && zero.dtype() != *wanted) {
     fail("output_dtype is {}, but the zero point is {}", *wanted, zero.dtype());
   }
-  const DType precision =
-      find_type(node, "precision", 23)
-          .value_or(is_floating(scale.dtype()) ? scale.dtype() : DType::float32);
-  return quantize(as_type(node.input(0), precision), as_type(scale, precision), zero,
-                  read_options(node));
+  const DType precision = find_type(node, "precision", 23).value_or(DType::float32);
+  if (precision != DType::float32) fail("divides in float32, but precision is {}", precision);
+  const Symbol x = node.input(0);
+  const DType real = x.dtype() == scale.dtype() && is_floating(x.dtype()) ? x.dtype() : precision;
+  return quantize(as_type(x, real), as_type(scale, real), zero, read_options(node));
 }
 
 Symbol load_dequantize(OnnxNode& node) {

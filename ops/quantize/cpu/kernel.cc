@@ -90,7 +90,7 @@ class Engine {
     float values[tile_size];
     const bool is_half = plan_.real != DType::float32;
     if (is_half) from_real_(x, values, size);
-    kernels_.quantize(is_half ? values : static_cast<const float*>(x), scales, plan_.real, y, size);
+    kernels_.quantize(is_half ? values : static_cast<const float*>(x), scales, y, size);
   }
 
   void dequantize(const void* x, const Scales& scales, void* y, Index size) const {

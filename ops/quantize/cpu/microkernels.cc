@@ -27,23 +27,11 @@ HWY_INLINE void map(const From* x, Scales given, To* y, std::int64_t count,
   });
 }
 
-template <class Half>
-HWY_INLINE Floats rounded_to(Floats value) {
-  return simd::conversion::widen<Half>(d, simd::conversion::narrow<Half>(d, value));
-}
-
 template <class Integer>
-HWY_FLATTEN void quantize(const float* x, Scales scales, DType precision, void* y,
-                          std::int64_t count) {
+HWY_FLATTEN void quantize(const float* x, Scales scales, void* y, std::int64_t count) {
   map(x, scales, static_cast<Integer*>(y), count,
-      [=](Floats value, Floats scale, Floats zero) HWY_ATTR {
-        Floats steps = value / scale;
-        if (HWY_UNLIKELY(precision != DType::float32)) {
-          steps = precision == DType::float16 ? rounded_to<float16>(steps)
-                                              : rounded_to<bfloat16>(steps);
-        }
-        return hn::Round(steps) + zero;
-      });
+      [](Floats value, Floats scale, Floats zero)
+          HWY_ATTR { return hn::Round(value / scale) + zero; });
 }
 
 template <class Integer>

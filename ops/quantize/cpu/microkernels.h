@@ -16,8 +16,7 @@ struct Scales {
 /// The Highway loops between floats and one integer type.
 struct Microkernels {
   std::int64_t target;
-  /// Each quotient is rounded to `precision` first.
-  void (*quantize)(const float* x, Scales scales, DType precision, void* y, std::int64_t count);
+  void (*quantize)(const float* x, Scales scales, void* y, std::int64_t count);
   void (*dequantize)(const void* x, Scales scales, float* y, std::int64_t count);
 };
 

@@ -60,13 +60,9 @@ __global__ void convert_linearly(const void* x, const void* scales, const void* 
     const float zero = load(zeros, plan.integer, index);
     if (plan.direction == Direction::dequantize) {
       store(y, plan.real, i, (load(x, plan.integer, i) - zero) * scale);
-      continue;
+    } else {
+      store(y, plan.integer, i, std::rint(load(x, plan.real, i) / scale) + zero);
     }
-    // The division has the precision of its operands.
-    float steps = load(x, plan.real, i) / scale;
-    if (plan.real == DType::float16) steps = widen(narrow<float16>(steps));
-    if (plan.real == DType::bfloat16) steps = widen(narrow<bfloat16>(steps));
-    store(y, plan.integer, i, std::rint(steps) + zero);
   }
 }
 
