@@ -10,7 +10,6 @@
 #include "core/fail.h"
 #include "tarn/core/backend.h"
 #include "tarn/core/cpu.h"
-#include "tarn/io/onnx.h"
 
 namespace tarn::cli {
 namespace {
@@ -139,7 +138,7 @@ Measurement measure(const Workload& workload, const BenchArguments& arguments,
 void print_json(const BenchArguments& arguments, const ExecutorOptions& options, const Model& model,
                 const Workload& workload, const Measurement& result) {
   using Json = nlohmann::ordered_json;
-  Json json{{"model", arguments.model},       {"device", to_string(options.device)},
+  Json json{{"model", arguments.model.path},  {"device", to_string(options.device)},
             {"threads", options.threads},     {"instruction_set", active_instruction_set()},
             {"backward", arguments.backward}, {"shapes", Json::object()},
             {"runs", result.times_us.size()}, {"median_us", result.median()},
@@ -165,7 +164,7 @@ void print_text(const BenchArguments& arguments, const ExecutorOptions& options,
       options.device.is_cpu()
           ? fmt::format("cpu ({}, {} thread(s))", active_instruction_set(), options.threads)
           : to_string(options.device);
-  print_line(fmt::format("{}, {}, on {}", arguments.model,
+  print_line(fmt::format("{}, {}, on {}", arguments.model.path,
                          arguments.backward ? "forward and backward" : "forward", where));
   Table table;
   for (std::size_t i = 0; i < model.inputs().size(); ++i) {
@@ -188,7 +187,7 @@ void print_text(const BenchArguments& arguments, const ExecutorOptions& options,
 
 ExitStatus execute(const BenchArguments& arguments) {
   const ExecutorOptions options = executor_options(arguments.target);
-  const Model model = load_onnx(arguments.model);
+  const Model model = load_model(arguments.model);
   const Workload workload = make_workload(model, arguments, options);
   const Measurement result = measure(workload, arguments, options);
   (arguments.json ? print_json : print_text)(arguments, options, model, workload, result);

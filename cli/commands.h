@@ -10,6 +10,12 @@ namespace tarn::cli {
 
 enum class ExitStatus { success = 0, failed_check = 1, bad_input = 2 };
 
+/// The model's file, and --output.
+struct ModelArguments {
+  std::string path;
+  std::vector<std::string> outputs;
+};
+
 /// --device and --threads.
 struct TargetArguments {
   std::string device = "cpu";
@@ -31,7 +37,7 @@ struct ImageArguments {
 };
 
 struct RunArguments {
-  std::string model;
+  ModelArguments model;
   std::vector<std::string> inputs;
   std::string output_dir;
   bool backward = false;
@@ -51,7 +57,7 @@ struct CheckArguments {
 };
 
 struct BenchArguments {
-  std::string model;
+  ModelArguments model;
   std::vector<std::string> shapes;
   bool backward = false;
   int runs = 0;  ///< 0 for as many as take about a second
@@ -61,9 +67,15 @@ struct BenchArguments {
 };
 
 struct InspectArguments {
-  std::string model;
+  ModelArguments model;
   std::vector<std::string> shapes;
   bool dot = false;
+};
+
+struct ExportArguments {
+  ModelArguments model;
+  std::string destination;
+  bool external_data = false;
 };
 
 struct OpsArguments {
@@ -74,6 +86,7 @@ ExitStatus execute(const RunArguments& arguments);
 ExitStatus execute(const CheckArguments& arguments);
 ExitStatus execute(const BenchArguments& arguments);
 ExitStatus execute(const InspectArguments& arguments);
+ExitStatus execute(const ExportArguments& arguments);
 ExitStatus execute(const OpsArguments& arguments);
 
 }  // namespace tarn::cli

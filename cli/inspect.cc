@@ -13,8 +13,8 @@ namespace {
 using Operation = OnnxDocument::Operation;
 
 std::string type_of(const OnnxImport& imported, const std::string& name) {
-  const Symbol& value = imported.value(name);
-  return value.defined() ? to_string(value.type()) : "?";
+  const std::optional<ValueType> type = imported.type_of(name);
+  return type ? to_string(*type) : "?";
 }
 
 bool is_supported(const Operation& operation) {
@@ -35,45 +35,54 @@ void print_heading(const std::string& path, const OnnxDocument& document) {
   print_line(document.producer.empty() ? heading : heading + ", from " + document.producer);
 }
 
-void print_interface(const OnnxDocument& document, const OnnxImport& imported) {
-  Table inputs;
-  for (const auto& input : document.inputs) {
-    inputs.push_back({input.name, type_of(imported, input.name)});
-  }
-  print_section("Inputs", inputs);
-  Table outputs;
-  for (const std::string& name : document.outputs)
-    outputs.push_back({name, type_of(imported, name)});
-  print_section("Outputs", outputs);
+void print_info(const ModelInfo& info) {
+  Table rows{{"name", info.name},
+             {"description", info.description},
+             {"domain", info.domain},
+             {"version", info.version == 0 ? "" : std::to_string(info.version)}};
+  for (const auto& [key, value] : info.metadata) rows.push_back({key, value});
+  std::erase_if(rows, [](const auto& row) { return row[1].empty(); });
+  print_table(rows);
+}
+
+void print_ports(const char* title, const std::vector<OnnxDocument::Port>& ports,
+                 const OnnxImport& imported) {
+  Table rows;
+  for (const auto& port : ports) rows.push_back({port.name, type_of(imported, port.name)});
+  print_section(title, rows);
 }
 
 void print_nodes(const OnnxImport& imported) {
   Table rows;
-  for (const Operation* operation : imported.operations()) {
+  for (const Operation& operation : imported.document().operations) {
     std::vector<std::string> types;
-    for (const std::string& name : operation->outputs) {
+    for (const std::string& name : operation.outputs) {
       if (!name.empty()) types.push_back(type_of(imported, name));
     }
     rows.push_back(
-        {operation->op_type, operation->name,
-         is_supported(*operation) ? fmt::format("{}", fmt::join(types, ", ")) : "unsupported",
-         fmt::format("{} <- {}", fmt::join(operation->outputs, ", "),
-                     fmt::join(operation->inputs, ", "))});
+        {operation.op_type, operation.name,
+         is_supported(operation) ? fmt::format("{}", fmt::join(types, ", ")) : "unsupported",
+         fmt::format("{} <- {}", fmt::join(operation.outputs, ", "),
+                     fmt::join(operation.inputs, ", "))});
   }
   print_section(fmt::format("Nodes: {}", rows.size()), rows);
 }
 
-void print_parameters(const OnnxDocument& document) {
+void print_variables(const Graph& graph, bool trainable) {
   Table rows;
   std::int64_t count = 0;
   std::size_t bytes = 0;
-  for (const auto& [name, value] : document.initializers) {
-    if (!value.defined() || !is_floating(value.dtype())) continue;
-    rows.push_back({name, to_string(value.type())});
-    count += value.size();
-    bytes += value.bytes();
+  for (const Symbol& value : graph.nodes()) {
+    const Variable* const variable = value.node().variable.get();
+    if (variable == nullptr || variable->is_trainable() != trainable) continue;
+    rows.push_back({variable->name(), to_string(variable->type())});
+    count += variable->type().size();
+    bytes += variable->type().bytes();
   }
-  print_section(fmt::format("Parameters: {} values, {}", count, format_bytes(bytes)), rows);
+  if (rows.empty() && !trainable) return;
+  print_section(fmt::format("{}: {} values, {}", trainable ? "Parameters" : "Buffers", count,
+                            format_bytes(bytes)),
+                rows);
 }
 
 std::string describe_plan(const Model& model, const std::vector<std::string>& shapes) {
@@ -89,16 +98,20 @@ std::string describe_plan(const Model& model, const std::vector<std::string>& sh
   }
 }
 
-void print_report(const InspectArguments& arguments, const OnnxDocument& document,
-                  const OnnxImport& imported) {
+void print_report(const InspectArguments& arguments, OnnxImport& imported) {
+  const OnnxDocument& document = imported.document();
   Table unsupported;
   for (const std::string& item : imported.unsupported()) unsupported.push_back({item});
-  const std::string plan = unsupported.empty() ? describe_plan(imported.model(), arguments.shapes)
-                                               : "unknown, because the model cannot run";
-  print_heading(arguments.model, document);
-  print_interface(document, imported);
+  const bool can_run = unsupported.empty() && !imported.has_faults();
+  const std::string plan = can_run ? describe_plan(imported.model(), arguments.shapes)
+                                   : "unknown, because the model cannot run";
+  print_heading(arguments.model.path, document);
+  print_info(document.info);
+  print_ports("Inputs", document.inputs, imported);
+  print_ports("Outputs", document.outputs, imported);
   print_nodes(imported);
-  print_parameters(document);
+  const Graph graph(imported.values());
+  for (const bool trainable : {true, false}) print_variables(graph, trainable);
   print_section("Planned memory: " + plan, {});
   if (!unsupported.empty()) print_section("Unsupported", unsupported);
 }
@@ -113,9 +126,9 @@ class DotWriter {
     for (const auto& input : document.inputs) {
       sources_[input.name] = add_node(escaped(input.name), "shape=ellipse");
     }
-    for (const Operation* operation : imported_.operations()) add_operation(*operation);
-    for (const std::string& name : document.outputs) {
-      add_edge(name, add_node(escaped(name), "shape=ellipse"));
+    for (const Operation& operation : document.operations) add_operation(operation);
+    for (const auto& output : document.outputs) {
+      add_edge(output.name, add_node(escaped(output.name), "shape=ellipse"));
     }
     fmt::print("}}\n");
   }
@@ -166,11 +179,15 @@ class DotWriter {
 }  // namespace
 
 ExitStatus execute(const InspectArguments& arguments) {
-  with_path(arguments.model, [&] {
-    OnnxDocument document = parse_onnx(std::filesystem::path(arguments.model));
-    const OnnxImport imported(document, OnnxTable::standard());
-    if (arguments.dot) return DotWriter(imported).write(document);
-    print_report(arguments, document, imported);
+  const std::filesystem::path path = arguments.model.path;
+  with_path(path, [&] {
+    OnnxImport imported(parse_onnx(path), {.outputs = arguments.model.outputs});
+    if (arguments.dot) {
+      DotWriter(imported).write(imported.document());
+    } else {
+      print_report(arguments, imported);
+    }
+    if (imported.has_faults()) imported.require_complete();
   });
   return ExitStatus::success;
 }

@@ -19,8 +19,10 @@ CLI::Option* add_repeated(CLI::App& command, const char* name, std::vector<std::
   return command.add_option(name, values, help)->type_name(form)->allow_extra_args(false);
 }
 
-void add_model(CLI::App& command, std::string& path) {
-  command.add_option("model", path, "An ONNX file")->type_name("FILE")->required();
+void add_model(CLI::App& command, ModelArguments& model) {
+  command.add_option("model", model.path, "An ONNX file")->type_name("FILE")->required();
+  add_repeated(command, "--output", model.outputs, "NAME",
+               "Any value of the graph, in place of the model's outputs");
 }
 
 void add_shapes(CLI::App& command, std::vector<std::string>& shapes) {
@@ -99,6 +101,15 @@ void describe(CLI::App& command, InspectArguments& arguments) {
   command.add_flag("--dot", arguments.dot, "Print the graph for Graphviz");
 }
 
+void describe(CLI::App& command, ExportArguments& arguments) {
+  add_model(command, arguments.model);
+  command.add_option("-o", arguments.destination, "The file to write")
+      ->type_name("OUT")
+      ->required();
+  command.add_flag("--external-data", arguments.external_data,
+                   "Put the weights in OUT.data, as happens anyway past 2 GiB");
+}
+
 void describe(CLI::App& command, OpsArguments& arguments) {
   command.add_option("--device", arguments.device, "With cuda, also show the GPU's kernels")
       ->type_name("cpu|cuda[:N]");
@@ -113,6 +124,7 @@ class Program {
     add<CheckArguments>("check", "Run ONNX test folders and compare the outputs");
     add<BenchArguments>("bench", "Time a model on random input");
     add<InspectArguments>("inspect", "Show a model's nodes, shapes, parameters and memory");
+    add<ExportArguments>("export", "Load a model and write it as ONNX again");
     add<OpsArguments>("ops", "List the operators");
   }
 
@@ -125,7 +137,7 @@ class Program {
     } catch (const CLI::ParseError& error) {
       fail("{} (see --help)", error.what());
     }
-    if (!chosen_) fail("give a command: run, check, bench, inspect or ops (see --help)");
+    if (!chosen_) fail("give a command: run, check, bench, inspect, export or ops (see --help)");
     return chosen_();
   }
 
@@ -138,7 +150,7 @@ class Program {
     command.callback([this, arguments] { chosen_ = [arguments] { return execute(*arguments); }; });
   }
 
-  CLI::App app_{"Runs, checks, times and inspects ONNX models.", "tarn"};
+  CLI::App app_{"Runs, checks, times, inspects and exports ONNX models.", "tarn"};
   std::function<ExitStatus()> chosen_;
 };
 

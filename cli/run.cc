@@ -131,7 +131,7 @@ void save_all(const std::vector<Result>& results, const std::vector<Tensor>& ten
 
 ExitStatus execute(const RunArguments& arguments) {
   const ExecutorOptions options = executor_options(arguments.target);
-  const Model model = load_onnx(arguments.model);
+  const Model model = load_model(arguments.model);
   std::vector<Tensor> inputs = load_inputs(model, arguments);
   const auto labels =
       arguments.labels.empty() ? std::vector<std::string>() : load_labels(arguments.labels);

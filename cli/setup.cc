@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "core/parallel.h"
 #include "tarn/core/backend.h"
+#include "tarn/io/onnx.h"
 #include "tarn/ops/gradients.h"
 
 namespace tarn::cli {
@@ -51,6 +52,10 @@ Dims default_shape(const Symbol& input) {
 }
 
 }  // namespace
+
+Model load_model(const ModelArguments& model) {
+  return load_onnx(model.path, {.outputs = model.outputs});
+}
 
 ExecutorOptions executor_options(const TargetArguments& target) {
   const ExecutorOptions options{.device = Device::parse(target.device),

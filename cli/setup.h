@@ -11,6 +11,8 @@
 
 namespace tarn::cli {
 
+Model load_model(const ModelArguments& model);
+
 /// Throws at once if the device cannot be used.
 ExecutorOptions executor_options(const TargetArguments& target);
 

@@ -7,6 +7,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
+constexpr std::string_view lfs_mark = "version https://git-lfs.";
 constexpr std::string_view png_mark = "\x89PNG\r\n\x1A\n";
 constexpr std::string_view jpeg_mark = "\xFF\xD8\xFF";
 constexpr std::string_view zip_mark = "PK\x03\x04";
@@ -26,7 +27,7 @@ struct Kind {
 /// The first that matches counts.
 constexpr Kind kinds[] = {
     {.name = "a Git LFS pointer",
-     .mark = "version https://git-lfs.",
+     .mark = lfs_mark,
      .advice = "; fetch the real file with `git lfs pull`"},
     {"a pickled PyTorch checkpoint", zip_mark, 0, "data.pkl", checkpoint_advice},
     // The number that torch.save wrote first, before it used zip.
@@ -63,6 +64,7 @@ bool has_at(std::string_view start, std::size_t offset, std::string_view mark) {
 }  // namespace
 
 bool looks_like_safetensors(std::string_view start) { return has_at(start, 4, "\0\0\0\0{"sv); }
+bool looks_like_lfs_pointer(std::string_view start) { return start.starts_with(lfs_mark); }
 bool looks_like_png(std::string_view start) { return start.starts_with(png_mark); }
 bool looks_like_jpeg(std::string_view start) { return start.starts_with(jpeg_mark); }
 

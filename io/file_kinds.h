@@ -11,6 +11,7 @@ namespace tarn {
 inline constexpr std::size_t file_kind_bytes = 256;
 
 bool looks_like_safetensors(std::string_view start);
+bool looks_like_lfs_pointer(std::string_view start);
 bool looks_like_png(std::string_view start);
 bool looks_like_jpeg(std::string_view start);
 

@@ -17,10 +17,6 @@ void require_written(bool succeeded) {
   if (!succeeded) fail("cannot write it: {}", last_error().message());
 }
 
-std::filesystem::path folder_of(const std::filesystem::path& path) {
-  return path.has_parent_path() ? path.parent_path() : ".";
-}
-
 /// Beside `path`, because a rename cannot cross file systems. It is random because a killed process
 /// may have left one, and process numbers repeat in containers.
 std::filesystem::path temporary_beside(const std::filesystem::path& path) {
@@ -51,9 +47,13 @@ void sync_folder(const std::filesystem::path& folder) {
 
 }  // namespace
 
+std::filesystem::path folder_of(const std::filesystem::path& path) {
+  return path.has_parent_path() ? path.parent_path() : ".";
+}
+
 InputFile::InputFile(const std::filesystem::path& path) {
   std::error_code error;
-  bytes_left_ = std::filesystem::file_size(path, error);
+  size_ = bytes_left_ = std::filesystem::file_size(path, error);
   if (error == std::errc::not_supported) fail("cannot read it: it is not a regular file");
   if (error) fail("cannot read it: {}", error.message());
   stream_.open(path, std::ios::binary);
@@ -94,6 +94,13 @@ std::string InputFile::peek(std::size_t bytes) {
   stream_.seekg(place);
   bytes_left_ += text.size();
   return text;
+}
+
+void InputFile::seek(std::size_t offset) {
+  bytes_left_ = size_;
+  require(offset);
+  stream_.seekg(static_cast<std::streamoff>(offset));
+  bytes_left_ -= offset;
 }
 
 OutputFile::OutputFile(const std::filesystem::path& path) : path_(path) {

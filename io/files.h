@@ -14,7 +14,10 @@
 
 namespace tarn {
 
-/// A regular file, read from start to end. It knows its size, so that a reader can check what a
+/// The folder that a file is in, which is "." for a bare name.
+std::filesystem::path folder_of(const std::filesystem::path& path);
+
+/// A regular file to read. It knows its size, so that a reader can check what a
 /// header claims before it allocates.
 class InputFile {
  public:
@@ -27,11 +30,14 @@ class InputFile {
   std::string read_text(std::size_t bytes);
   /// The next bytes, or as many as are left. They stay to be read.
   std::string peek(std::size_t bytes);
+  /// Goes on from this many bytes after the start.
+  void seek(std::size_t offset);
 
  private:
   void require(std::size_t bytes) const;
 
   std::ifstream stream_;
+  std::size_t size_;
   std::size_t bytes_left_;
 };
 

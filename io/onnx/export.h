@@ -40,7 +40,6 @@ class OnnxExport {
   /// Each after those that it reads from.
   const std::vector<Operation>& operations() const { return operations_; }
   const std::vector<Written>& written() const { return written_; }
-  int value_count() const { return value_count_; }
 
  private:
   std::vector<Symbol> unwritten_nodes(const std::vector<Symbol>& roots);

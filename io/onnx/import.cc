@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "io/files.h"
-#include "tarn/io/onnx.h"
 #include "tarn/ops/shape.h"
 
 namespace tarn {
@@ -11,55 +10,8 @@ namespace {
 
 using Operation = OnnxDocument::Operation;
 
-/// The file's own order where that is valid. It keeps its own stack, for very deep graphs.
-std::vector<const Operation*> in_dependency_order(const std::vector<Operation>& operations) {
-  std::unordered_map<std::string_view, const Operation*> producers;
-  for (const Operation& operation : operations) {
-    for (const std::string& output : operation.outputs) {
-      if (!output.empty()) producers.emplace(output, &operation);
-    }
-  }
-  struct Visit {
-    const Operation* operation;
-    std::size_t next_input = 0;
-  };
-  std::vector<Visit> path;
-  std::unordered_map<const Operation*, bool> is_finished;
-  std::vector<const Operation*> order;
-  for (const Operation& root : operations) {
-    if (is_finished.emplace(&root, false).second) path.push_back({&root});
-    while (!path.empty()) {
-      const Operation* const current = path.back().operation;
-      if (path.back().next_input == current->inputs.size()) {
-        is_finished[current] = true;
-        order.push_back(current);
-        path.pop_back();
-        continue;
-      }
-      const std::string& input = current->inputs[path.back().next_input++];
-      const auto producer = producers.find(input);
-      if (producer == producers.end()) continue;
-      const auto [state, is_new] = is_finished.emplace(producer->second, false);
-      if (is_new) {
-        path.push_back({producer->second});
-      } else if (!state->second) {
-        fail("the graph has a cycle: {} reads \"{}\", which depends on its own output",
-             current->label(), input);
-      }
-    }
-  }
-  return order;
-}
-
-Symbol to_symbol(OnnxDocument::Initializer& initializer) {
-  auto& [name, value] = initializer;
-  if (!value.defined()) return {};
-  if (!is_floating(value.dtype())) return Symbol(value).named(name);
-  // Handing the weights over, and then sharing them, spares a copy.
-  Symbol weights = parameter(name, std::move(value));
-  value = weights.node().variable->value();
-  return weights;
-}
+/// One fault often repeats in every layer.
+constexpr std::size_t most_faults_listed = 5;
 
 /// A row may hand back a value that has a name already. That one keeps it, and gets a view.
 Symbol with_names(const Symbol& value, const std::string& node_name, const std::string& name) {
@@ -106,52 +58,89 @@ std::vector<Symbol> apply_row(const OnnxTable::Import& row, const Operation& ope
 
 }  // namespace
 
-OnnxImport::OnnxImport(OnnxDocument& document, const OnnxTable& table)
-    : document_(document), operations_(in_dependency_order(document.operations)) {
-  for (const auto& [name, type] : document.inputs) {
-    define(name, type ? input(name, type->shape, type->dtype) : Symbol());
+OnnxImport::OnnxImport(OnnxDocument document, const OnnxOptions& options)
+    : document_(std::move(document)) {
+  inline_functions(document_, options.operators);
+  keep_needed(document_, options.outputs);
+  note(document_.obstacle);
+  for (const auto& [name, type, obstacle] : document_.inputs) {
+    if (!note(obstacle)) values_[name] = input(name, type.shape, type.dtype);
   }
-  for (auto& initializer : document.initializers) {
-    define(initializer.name, to_symbol(initializer));
+  for (const auto& initializer : document_.initializers) {
+    if (note(initializer.obstacle)) continue;
+    weights_.try_emplace(initializer.name, initializer.name, initializer);
   }
-  for (const Operation* operation : operations_) {
-    const auto add_outputs = [&] {
-      const std::vector<Symbol> outputs = load(*operation, table);
-      for (std::size_t i = 0; i < outputs.size(); ++i) {
-        if (!operation->outputs[i].empty()) define(operation->outputs[i], outputs[i]);
-      }
-    };
-    with_context([&] { return operation->label() + list_attributes(operation->attributes); },
-                 add_outputs);
-  }
-  if (document.outputs.empty()) fail("the graph has no outputs");
-  for (const std::string& name : document.outputs) {
-    if (!values_.contains(name)) fail("nothing in the graph gives its output \"{}\"", name);
+  for (const Operation& operation : document_.operations) {
+    try {
+      if (!add_as_own_weights(operation)) add(operation, options.operators);
+    } catch (const Error& error) {
+      faults_.push_back(fmt::format("{}{}: {}", operation.label(),
+                                    list_attributes(operation.attributes), error.what()));
+    }
   }
 }
 
-void OnnxImport::define(const std::string& name, Symbol value) {
-  if (!values_.emplace(name, std::move(value)).second) fail("two values are named \"{}\"", name);
+/// Says whether there is one.
+bool OnnxImport::note(const std::string& obstacle) {
+  if (!obstacle.empty()) obstacles_.insert(obstacle);
+  return !obstacle.empty();
 }
 
-std::vector<Symbol> OnnxImport::load(const Operation& operation, const OnnxTable& table) {
-  const auto* const row = table.find(operation.op_type);
+/// PyTorch merges equal vectors, such as the statistics and biases of a fresh network, and puts an
+/// Identity in their place. They must train apart. Equal matrices are tied on purpose.
+bool OnnxImport::add_as_own_weights(const Operation& operation) {
+  if (operation.op_type != "Identity" || operation.inputs.size() != 1 ||
+      operation.outputs.size() != 1 || !operation.attributes.empty()) {
+    return false;
+  }
+  const auto found = weights_.find(operation.inputs[0]);
+  if (found == weights_.end()) return false;
+  const OnnxDocument::Initializer& initializer = found->second.initializer();
+  if (initializer.role != OnnxRole::automatic || initializer.type.shape.size() > 1) return false;
+  weights_.try_emplace(operation.outputs[0], operation.outputs[0], initializer);
+  return true;
+}
+
+void OnnxImport::add(const Operation& operation, const OnnxTable& table) {
+  const OnnxTable::Import* const row = table.find(operation.op_type);
   if (row == nullptr) missing_operators_.insert(operation.op_type);
-  bool can_load = row != nullptr && operation.is_complete;
+  if (note(operation.obstacle) || row == nullptr) return;
   std::vector<OnnxNode::Source> inputs;
   for (const std::string& name : operation.inputs) {
-    OnnxNode::Source& source = inputs.emplace_back();
-    if (name.empty()) continue;
-    if (!values_.contains(name)) fail("nothing in the graph gives its input \"{}\"", name);
-    source = [this, &name](OnnxRole) { return value(name); };
-    can_load = can_load && value(name).defined();
+    inputs.push_back(name.empty() ? nullptr : source_of(name));
+    if (!name.empty() && !inputs.back()) return;
   }
-  if (!can_load) return std::vector<Symbol>(operation.outputs.size());
-  return apply_row(*row, operation, std::move(inputs));
+  const std::vector<Symbol> outputs = apply_row(*row, operation, std::move(inputs));
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (!operation.outputs[i].empty()) values_[operation.outputs[i]] = outputs[i];
+  }
+}
+
+OnnxNode::Source OnnxImport::source_of(const std::string& name) {
+  if (const auto found = weights_.find(name); found != weights_.end()) {
+    return [&weights = found->second](OnnxRole role) { return weights.as(role); };
+  }
+  if (!values_.contains(name)) return nullptr;
+  return [value = values_.at(name)](OnnxRole) { return value; };
+}
+
+std::optional<ValueType> OnnxImport::type_of(const std::string& name) const {
+  if (weights_.contains(name)) return ValueType::of(weights_.at(name).initializer().type);
+  return values_.contains(name) ? std::optional(values_.at(name).type()) : std::nullopt;
+}
+
+std::vector<Symbol> OnnxImport::values() const {
+  std::vector<Symbol> all;
+  for (const Operation& operation : document_.operations) {
+    for (const std::string& name : operation.outputs) {
+      if (values_.contains(name)) all.push_back(values_.at(name));
+    }
+  }
+  return all;
 }
 
 std::vector<std::string> OnnxImport::unsupported() const {
-  std::vector<std::string> all(document_.unsupported.begin(), document_.unsupported.end());
+  std::vector<std::string> all(obstacles_.begin(), obstacles_.end());
   if (!missing_operators_.empty()) {
     all.insert(all.begin(), fmt::format("operator{} {}", missing_operators_.size() > 1 ? "s" : "",
                                         fmt::join(missing_operators_, ", ")));
@@ -159,28 +148,35 @@ std::vector<std::string> OnnxImport::unsupported() const {
   return all;
 }
 
-Model OnnxImport::model() const {
-  const std::vector<std::string> lacking = unsupported();
-  if (!lacking.empty()) {
-    fail("the model needs what Tarn does not support: {}", fmt::join(lacking, "; "));
-  }
+void OnnxImport::require_complete() const {
+  std::vector<std::string> parts = unsupported();
+  if (!parts.empty()) parts[0].insert(0, "the model needs what Tarn does not support: ");
+  const std::size_t listed = std::min(faults_.size(), most_faults_listed);
+  std::ranges::copy(std::span(faults_).first(listed), std::back_inserter(parts));
+  if (listed < faults_.size()) parts.push_back(fmt::format("{} more", faults_.size() - listed));
+  if (!parts.empty()) fail("{}", fmt::join(parts, "; "));
+}
+
+Model OnnxImport::model() {
+  require_complete();
   std::vector<Symbol> inputs;
-  for (const auto& declared : document_.inputs) inputs.push_back(value(declared.name));
+  for (const auto& port : document_.inputs) inputs.push_back(values_.at(port.name));
   std::vector<Symbol> outputs;
-  for (const std::string& name : document_.outputs) outputs.push_back(value(name));
-  return {std::move(inputs), std::move(outputs)};
+  for (const auto& port : document_.outputs) {
+    const auto weights = weights_.find(port.name);
+    outputs.push_back(weights == weights_.end() ? values_.at(port.name) : weights->second.first());
+  }
+  return {std::move(inputs), std::move(outputs), {}, document_.info};
 }
 
 Model load_onnx(const std::filesystem::path& path, const OnnxOptions& options) {
   return with_path(path, [&] {
-    OnnxDocument document = parse_onnx(path);
-    return OnnxImport(document, options.operators).model();
+    return OnnxImport(parse_onnx(path, options.external_data_folder), options).model();
   });
 }
 
 Model load_onnx(std::span<const std::byte> bytes, const OnnxOptions& options) {
-  OnnxDocument document = parse_onnx(bytes);
-  return OnnxImport(document, options.operators).model();
+  return OnnxImport(parse_onnx(bytes, options.external_data_folder), options).model();
 }
 
 }  // namespace tarn

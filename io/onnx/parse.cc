@@ -1,94 +1,26 @@
 // From protobuf's messages to an OnnxDocument.
 
-#include <onnx/onnx_pb.h>
-
-#include <algorithm>
-#include <cstring>
 #include <limits>
+#include <memory>
 #include <unordered_set>
 
-#include "io/elements.h"
 #include "io/files.h"
 #include "io/onnx/document.h"
 #include "io/onnx/element_types.h"
-#include "tarn/io/onnx.h"
+#include "io/onnx/message_file.h"
 
 namespace tarn {
 namespace {
 
+using Operation = OnnxDocument::Operation;
+using Opsets = std::map<std::string, int>;
+
 constexpr int newest_opset = 27;
 
-void check_message_size(std::size_t bytes) {
-  if (bytes > std::numeric_limits<int>::max()) {
-    fail("it has {} bytes, but a protobuf message holds at most 2 GiB", bytes);
-  }
-}
-
-template <class Message>
-Message parse_message(std::span<const std::byte> bytes, const char* what) {
-  check_message_size(bytes.size());
-  Message message;
-  if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
-    fail("it is not an ONNX {}, or it is damaged: its {} bytes do not parse", what, bytes.size());
-  }
-  return message;
-}
-
-template <class Message>
-Message parse_message(const std::filesystem::path& path, const char* what) {
-  InputFile file(path);
-  check_message_size(file.bytes_left());
-  return parse_message<Message>(file.read(file.bytes_left()), what);
-}
-
-Tensor from_raw_data(const TensorType& type, const std::string& raw) {
-  if (raw.size() != type.bytes()) {
-    fail("{} needs {} bytes, but the file holds {}", type, type.bytes(), raw.size());
-  }
-  const Tensor tensor = Tensor::empty(type);
-  std::memcpy(tensor.raw_data(), raw.data(), raw.size());
-  normalise_booleans(tensor);
-  return tensor;
-}
-
-/// A typed field may be wider than the elements, which are then the low bytes of its values.
-template <class Stored>
-Tensor from_field(const TensorType& type, const google::protobuf::RepeatedField<Stored>& values) {
-  if (values.size() != type.size()) {
-    fail("{} needs {} values, but the file holds {}", type, type.size(), values.size());
-  }
-  const Tensor tensor = Tensor::empty(type);
-  const std::size_t width = size_of(type.dtype);
-  auto* element = static_cast<std::byte*>(tensor.raw_data());
-  for (const Stored& value : values) {
-    element = std::copy_n(reinterpret_cast<const std::byte*>(&value), width, element);
-  }
-  normalise_booleans(tensor);
-  return tensor;
-}
-
-/// What Tarn lacks in order to read this tensor, or nothing.
-std::string obstacle_to(const onnx::TensorProto& proto) {
-  if (!dtype_from_onnx(proto.data_type())) {
-    return "element type " + onnx_type_name(proto.data_type());
-  }
-  if (proto.data_location() == onnx::TensorProto::EXTERNAL) return "weights in external files";
-  return proto.has_segment() ? "segmented tensors" : "";
-}
-
-Tensor to_tensor(const onnx::TensorProto& proto) {
-  const std::span sizes(proto.dims().data(), static_cast<std::size_t>(proto.dims_size()));
-  const TensorType type{Dims(sizes), *dtype_from_onnx(proto.data_type())};
-  if (!proto.raw_data().empty()) return from_raw_data(type, proto.raw_data());
-  switch (type.dtype) {
-    case DType::float32: return from_field(type, proto.float_data());
-    case DType::float64: return from_field(type, proto.double_data());
-    case DType::int64: return from_field(type, proto.int64_data());
-    case DType::uint32:
-    case DType::uint64: return from_field(type, proto.uint64_data());
-    default: return from_field(type, proto.int32_data());
-  }
-}
+// Fields that older ONNX libraries have no accessors for.
+constexpr int node_overload_field = 8;
+constexpr int function_defaults_field = 11;
+constexpr int function_overload_field = 13;
 
 Shape to_shape(const onnx::TypeProto::Tensor& type) {
   if (!type.has_shape()) return Shape::of_unknown_rank();
@@ -105,89 +37,174 @@ std::string canonical_domain(const std::string& domain) {
   return domain == "ai.onnx" ? "" : domain;
 }
 
+OnnxDocument::Port to_input(const onnx::ValueInfoProto& input) {
+  const onnx::TypeProto& type = input.type();
+  if (type.value_case() == onnx::TypeProto::VALUE_NOT_SET) fail("it has no type");
+  if (!type.has_tensor_type()) return {input.name(), {}, "inputs that are not dense tensors"};
+  const int number = type.tensor_type().elem_type();
+  const std::optional<DType> dtype = dtype_from_onnx(number);
+  if (!dtype) return {input.name(), {}, "element type " + onnx_type_name(number)};
+  return {input.name(), {to_shape(type.tensor_type()), *dtype}};
+}
+
+std::string full_name(const std::string& domain, const std::string& name) {
+  return canonical_domain(domain).empty() ? name : domain + "." + name;
+}
+
+std::string overload_of(const google::protobuf::MessageLite& message, int field) {
+  const std::vector<std::string> values = field_values(message, field);
+  return values.empty() ? "" : values.back();
+}
+
+/// The initializers share it, to read their data later.
+struct ModelFile {
+  MessageFile file;
+  onnx::ModelProto model{};
+};
+
 /// Notes what Tarn lacks and goes on, so that one message can list it all.
 class Parser {
  public:
-  OnnxDocument parse(onnx::ModelProto model) && {
-    if (!model.has_graph()) fail("it is not an ONNX model: it has no graph");
-    document_.producer = model.producer_name();
-    if (!model.producer_version().empty()) document_.producer += " " + model.producer_version();
-    add_opsets(model);
-    onnx::GraphProto& graph = *model.mutable_graph();
-    add_initializers_and_inputs(graph);
-    for (const auto& node : graph.node()) add_operation(node);
-    for (const auto& output : graph.output()) document_.outputs.push_back(output.name());
+  Parser(Bytes bytes, const std::filesystem::path& folder)
+      : source_(std::make_shared<ModelFile>(ModelFile{{std::move(bytes), folder}})) {}
+
+  OnnxDocument parse() && {
+    source_->file.parse(source_->model);
+    const onnx::ModelProto& model = source_->model;
+    add_description(model);
+    // Opsets came with version 3 of the format.
+    if (model.ir_version() == 1 || model.ir_version() == 2) document_.opsets[""] = 1;
+    add_opsets(model, document_.opsets);
+    for (const auto& function : model.functions()) {
+      with_context([&] { return node_label("function", function.name()); },
+                   [&] { add_function(function); });
+    }
+    add_initializers_and_inputs(model.graph());
+    for (const auto& node : model.graph().node()) {
+      document_.operations.push_back(to_operation(node, document_.opsets));
+    }
+    for (const auto& output : model.graph().output()) document_.outputs.push_back({output.name()});
     return std::move(document_);
   }
 
  private:
-  void add_opsets(const onnx::ModelProto& model) {
-    for (const auto& opset : model.opset_import()) {
+  void add_description(const onnx::ModelProto& model) {
+    document_.producer = model.producer_name();
+    if (!model.producer_version().empty()) document_.producer += " " + model.producer_version();
+    document_.info = {.name = model.graph().name(),
+                      .description = model.doc_string(),
+                      .domain = model.domain(),
+                      .version = model.model_version()};
+    for (const auto& entry : model.metadata_props()) {
+      document_.info.metadata[entry.key()] = entry.value();
+    }
+  }
+
+  template <class ModelOrFunction>
+  void add_opsets(const ModelOrFunction& importer, Opsets& opsets) {
+    for (const auto& opset : importer.opset_import()) {
       const std::string domain = canonical_domain(opset.domain());
       if (opset.version() < 1 || opset.version() > std::numeric_limits<int>::max()) {
         fail("domain \"{}\" has the invalid opset {}", domain, opset.version());
       }
       if (domain.empty() && opset.version() > newest_opset) {
-        document_.unsupported.insert(
-            fmt::format("opset {} (the newest known is {})", opset.version(), newest_opset));
+        document_.obstacle =
+            fmt::format("opset {} (the newest known is {})", opset.version(), newest_opset);
       }
-      document_.opsets[domain] = static_cast<int>(opset.version());
+      opsets[domain] = static_cast<int>(opset.version());
     }
-    // Opsets came with version 3 of the format.
-    if (model.ir_version() == 1 || model.ir_version() == 2) document_.opsets.emplace("", 1);
   }
 
-  void add_initializers_and_inputs(onnx::GraphProto& graph) {
-    std::unordered_set<std::string> initialized;
-    const auto add = [&](const std::string& name, Tensor value) {
-      initialized.insert(name);
-      document_.initializers.push_back({name, std::move(value)});
-    };
-    for (auto& proto : *graph.mutable_initializer()) {
-      add(proto.name(), with_context([&] { return node_label("initializer", proto.name()); },
-                                     [&] { return tensor_or_undefined(proto); }));
-      // Freed at once, so that the weights are never held twice.
-      onnx::TensorProto().Swap(&proto);
+  void add_function(const onnx::FunctionProto& proto) {
+    const auto [place, is_new] = document_.functions.try_emplace(
+        {full_name(proto.domain(), proto.name()), overload_of(proto, function_overload_field)});
+    if (!is_new) fail("it is defined twice");
+    OnnxDocument::Function& function = place->second;
+    function.inputs.assign(proto.input().begin(), proto.input().end());
+    function.outputs.assign(proto.output().begin(), proto.output().end());
+    function.attributes.insert(proto.attribute().begin(), proto.attribute().end());
+    Operation defaults;
+    for (const std::string& bytes : field_values(proto, function_defaults_field)) {
+      onnx::AttributeProto attribute;
+      if (!attribute.ParseFromString(bytes)) fail("the default of an attribute does not parse");
+      add_attribute(attribute, defaults);
+    }
+    function.defaults = std::move(defaults.attributes);
+    Opsets opsets;
+    add_opsets(proto, opsets);
+    for (const auto& node : proto.node()) function.operations.push_back(to_operation(node, opsets));
+  }
+
+  void add_initializers_and_inputs(const onnx::GraphProto& graph) {
+    for (const auto& proto : graph.initializer()) {
+      document_.initializers.push_back(
+          with_context([&] { return node_label("initializer", proto.name()); },
+                       [&] { return to_initializer(proto); }));
     }
     for (const auto& sparse : graph.sparse_initializer()) {
-      document_.unsupported.insert("sparse initializers");
-      add(sparse.values().name(), {});
+      document_.initializers.push_back(
+          {.name = sparse.values().name(), .obstacle = "sparse initializers"});
     }
+    std::unordered_set<std::string_view> initialized;
+    for (const auto& initializer : document_.initializers) initialized.insert(initializer.name);
     for (const auto& input : graph.input()) {
       if (initialized.contains(input.name())) continue;
-      document_.inputs.push_back(
-          {input.name(), with_context([&] { return node_label("input", input.name()); },
-                                      [&] { return value_type(input.type()); })});
+      document_.inputs.push_back(with_context([&] { return node_label("input", input.name()); },
+                                              [&] { return to_input(input); }));
     }
   }
 
-  void add_operation(const onnx::NodeProto& node) {
+  OnnxDocument::Initializer to_initializer(const onnx::TensorProto& proto) const {
+    OnnxDocument::Initializer initializer{.name = proto.name(), .obstacle = obstacle_to(proto)};
+    if (!initializer.obstacle.empty()) return initializer;
+    initializer.type = type_of(proto);
+    initializer.read = [source = source_, &proto] {
+      return with_context([&] { return node_label("initializer", proto.name()); },
+                          [&] { return source->file.read(proto); });
+    };
+    for (const OnnxRole role : {OnnxRole::parameter, OnnxRole::buffer, OnnxRole::constant}) {
+      if (proto.doc_string() == role_note(role)) initializer.role = role;
+    }
+    return initializer;
+  }
+
+  /// A domain that is not among `opsets` has the model's version.
+  Operation to_operation(const onnx::NodeProto& node, const Opsets& opsets) const {
+    Operation operation{.op_type = full_name(node.domain(), node.op_type()),
+                        .name = node.name(),
+                        .inputs = {node.input().begin(), node.input().end()},
+                        .outputs = {node.output().begin(), node.output().end()}};
+    if (source_->model.functions_size() > 0) {
+      operation.overload = overload_of(node, node_overload_field);
+    }
     const std::string domain = canonical_domain(node.domain());
-    OnnxDocument::Operation& operation = document_.operations.emplace_back();
-    operation.op_type = domain.empty() ? node.op_type() : domain + "." + node.op_type();
-    operation.name = node.name();
-    operation.inputs.assign(node.input().begin(), node.input().end());
-    operation.outputs.assign(node.output().begin(), node.output().end());
-    const auto opset = document_.opsets.find(domain);
-    if (opset == document_.opsets.end()) {
+    const Opsets& imported = opsets.contains(domain) ? opsets : document_.opsets;
+    if (!imported.contains(domain)) {
       fail("{}: the model imports no opset for domain \"{}\"", operation.label(), domain);
     }
-    operation.opset = opset->second;
+    operation.opset = imported.at(domain);
     for (const auto& proto : node.attribute()) {
       with_context([&] { return operation.label() + ": attribute " + proto.name(); },
                    [&] { add_attribute(proto, operation); });
     }
+    return operation;
   }
 
-  void add_attribute(const onnx::AttributeProto& proto, OnnxDocument::Operation& operation) {
-    const auto [place, is_new] = operation.attributes.emplace(proto.name(), attribute_value(proto));
-    if (!is_new) fail("is given twice");
-    const Tensor* const tensor = std::get_if<Tensor>(&place->second);
-    if (tensor != nullptr && !tensor->defined()) operation.is_complete = false;
+  void add_attribute(const onnx::AttributeProto& proto, Operation& operation) const {
+    if (operation.attributes.contains(proto.name())) fail("is given twice");
+    const std::string obstacle = proto.has_t() ? obstacle_to(proto.t()) : "";
+    if (!proto.ref_attr_name().empty()) {
+      operation.references[proto.name()] = proto.ref_attr_name();
+    } else if (obstacle.empty()) {
+      operation.attributes[proto.name()] = attribute_value(proto);
+    } else {
+      operation.obstacle = obstacle;
+      operation.attributes[proto.name()] = {};
+    }
   }
 
   /// Goes by the field that is set, because the oldest files do not state the type.
-  OnnxAttribute attribute_value(const onnx::AttributeProto& proto) {
+  OnnxAttribute attribute_value(const onnx::AttributeProto& proto) const {
     using Proto = onnx::AttributeProto;
     const auto is = [&](Proto::AttributeType type, bool is_set) {
       return proto.type() == type || (proto.type() == Proto::UNDEFINED && is_set);
@@ -195,7 +212,7 @@ class Parser {
     if (is(Proto::INT, proto.has_i())) return std::int64_t{proto.i()};
     if (is(Proto::FLOAT, proto.has_f())) return double{proto.f()};
     if (is(Proto::STRING, proto.has_s())) return proto.s();
-    if (is(Proto::TENSOR, proto.has_t())) return tensor_or_undefined(proto.t());
+    if (proto.has_t() && is(Proto::TENSOR, true)) return source_->file.read(proto.t());
     if (is(Proto::INTS, proto.ints_size() > 0)) {
       return std::vector<std::int64_t>(proto.ints().begin(), proto.ints().end());
     }
@@ -205,27 +222,7 @@ class Parser {
     return {};
   }
 
-  Tensor tensor_or_undefined(const onnx::TensorProto& proto) {
-    const std::string obstacle = obstacle_to(proto);
-    if (obstacle.empty()) return to_tensor(proto);
-    document_.unsupported.insert(obstacle);
-    return {};
-  }
-
-  std::optional<ValueType> value_type(const onnx::TypeProto& type) {
-    if (type.value_case() == onnx::TypeProto::VALUE_NOT_SET) fail("it has no type");
-    if (!type.has_tensor_type()) {
-      document_.unsupported.insert("inputs that are not dense tensors");
-      return std::nullopt;
-    }
-    const int number = type.tensor_type().elem_type();
-    if (const auto dtype = dtype_from_onnx(number)) {
-      return ValueType{to_shape(type.tensor_type()), *dtype};
-    }
-    document_.unsupported.insert("element type " + onnx_type_name(number));
-    return std::nullopt;
-  }
-
+  std::shared_ptr<ModelFile> source_;
   OnnxDocument document_;
 };
 
@@ -237,22 +234,15 @@ std::string OnnxDocument::Operation::label() const {
   return fmt::format("the {} that gives \"{}\"", op_type, outputs[0]);
 }
 
-OnnxDocument parse_onnx(std::span<const std::byte> bytes) {
-  return Parser().parse(parse_message<onnx::ModelProto>(bytes, "model"));
+OnnxDocument parse_onnx(std::span<const std::byte> bytes,
+                        const std::filesystem::path& external_data_folder) {
+  return Parser(Bytes::of(bytes), external_data_folder).parse();
 }
 
-OnnxDocument parse_onnx(const std::filesystem::path& path) {
-  return Parser().parse(parse_message<onnx::ModelProto>(path, "model"));
-}
-
-Tensor load_onnx_tensor(const std::filesystem::path& path) {
-  return with_path(path, [&] {
-    const auto proto = parse_message<onnx::TensorProto>(path, "tensor");
-    if (!proto.has_data_type()) fail("it is not an ONNX tensor: it has no element type");
-    const std::string obstacle = obstacle_to(proto);
-    if (!obstacle.empty()) fail("Tarn does not support {}", obstacle);
-    return to_tensor(proto);
-  });
+OnnxDocument parse_onnx(const std::filesystem::path& path,
+                        const std::filesystem::path& external_data_folder) {
+  const bool is_given = !external_data_folder.empty();
+  return Parser(Bytes::of(path), is_given ? external_data_folder : folder_of(path)).parse();
 }
 
 }  // namespace tarn

@@ -24,6 +24,10 @@ OnnxValue transposed(OnnxWriter& out, OnnxValue value, const AxisOrder& order) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(modernize-pass-by-value): moving the variant sets off false warnings in g++ 12.
+OnnxSetting::OnnxSetting(std::string key, const OnnxAttribute& given)
+    : name(std::move(key)), value(given) {}
+
 OnnxSetting::OnnxSetting(std::string key, const Dims& list) : name(std::move(key)) {
   if (!list.empty()) value = std::vector(list.begin(), list.end());
 }

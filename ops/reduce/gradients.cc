@@ -112,6 +112,8 @@ Symbol gradient_at_elements(Reduction reduction, const ReducedNode& node) {
   }
 }
 
+}  // namespace
+
 Symbol apply_unfused(BinaryOp function, const Symbol& a, const Symbol& b) {
   // In the order of BinaryOp.
   constexpr const char* operators[] = {"Add", "Sub",     "Mul",     "Div",   "Mod",  "FMod",
@@ -122,8 +124,6 @@ Symbol apply_unfused(BinaryOp function, const Symbol& a, const Symbol& b) {
   }
   return call_op(operators[index], {}, a, b);
 }
-
-}  // namespace
 
 /// That of the same functions as ordinary operators.
 std::vector<Symbol> fused_gradient(const GradientContext& context) {

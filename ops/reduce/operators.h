@@ -16,6 +16,9 @@ void register_reductions_to_shape(Registry& registry);
 /// The gradient of the tensor that is reduced. It is undefined, so zero, for argmax and argmin.
 Symbol reduction_gradient(Reduction reduction, const GradientContext& context);
 
+/// One of FusedReduce's functions as an ordinary operator. Throws if there is none.
+Symbol apply_unfused(BinaryOp function, const Symbol& a, const Symbol& b);
+
 std::vector<Symbol> fused_gradient(const GradientContext& context);
 
 }  // namespace tarn::reduce

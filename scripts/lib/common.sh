@@ -7,6 +7,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 # Where the benchmark's peers are installed, and where CMake looks for oneDNN.
 peers=$(realpath -m "${TARN_PEERS:-build/peers}")
 export dnnl_ROOT=$peers/onednn
+python=$peers/python/bin/python
+export ORT_DISABLE_TELEMETRY=1
 
 die() {
   echo "$0: $*" >&2
@@ -67,4 +69,14 @@ install_from_conda_forge() {
 # Debian's oneDNN is too old. This one uses GNU's OpenMP runtime, as Tarn does.
 install_onednn() {
   install_from_conda_forge "$dnnl_ROOT" 'onednn=3.*=omp*' '_openmp_mutex=*=*gnu'
+}
+
+install_python_peers() {
+  install_from_conda_forge "$peers/python" python=3.12 pip pytorch-cpu 'torchvision=*=cpu*' numpy \
+    matplotlib-base
+  # The makers' own builds of these are on PyPI.
+  local install=("$python" -m pip install --quiet --root-user-action=ignore)
+  "${install[@]}" onnxruntime onnx onnxscript safetensors timm
+  # All that this leaves out is a package that reports each import to its maker.
+  "${install[@]}" --no-deps openvino
 }

@@ -172,6 +172,17 @@ TEST_F(CommandLine, InspectShowsShapesAndWhatIsUnsupported) {
   expect_refusal("run odd.onnx", "operators Bend, Warp");
 }
 
+TEST_F(CommandLine, OutputDropsAnUnsupportedTailAndExportKeepsTheRest) {
+  write("tail.onnx", onnx_model(13, "(float[1,1,4] x) => (float y) { a = Neg(x) y = Bend(a) }"));
+  expect_refusal("export tail.onnx -o head.onnx", "operator Bend");
+  EXPECT_FALSE(std::filesystem::exists(folder / "head.onnx"));
+  expect_refusal("run tail.onnx --output b", "\"b\"");
+  EXPECT_THAT(tarn("run tail.onnx --output a --input x.npy"), HasSubstr("[-1, -2, -4, -3]"));
+  tarn("export tail.onnx --output a -o head.onnx");
+  EXPECT_THAT(tarn("run head.onnx --input x.npy"), HasSubstr("[-1, -2, -4, -3]"));
+  expect_refusal("export pool.onnx -o absent/pool.onnx", "absent/pool.onnx");
+}
+
 TEST_F(CommandLine, NamesFromAModelStayText) {
   write("names.onnx", onnx_model(13, "(float[2] x) => (float y) {}", R"(graph { node {
     op_type: "Relu" name: "a\"];\n\033[2J\377&lt;\\" input: "x" output: "y" } })"));

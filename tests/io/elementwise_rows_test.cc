@@ -6,6 +6,7 @@
 
 #include "tarn/io/onnx_table.h"
 #include "tarn/runtime/executor.h"
+#include "tests/io/fixtures.h"
 #include "tests/support/expect_error.h"
 #include "tests/support/tensors.h"
 
@@ -15,11 +16,9 @@ namespace {
 using testing::ElementsAre;
 
 /// What an ONNX node of constant inputs gives.
-Tensor run_onnx(const char* op, int opset, std::vector<Symbol> inputs,
+Tensor run_onnx(const char* op, int opset, const std::vector<Symbol>& inputs,
                 const OnnxAttributes& attributes = {}) {
-  OnnxNode node(std::move(inputs), attributes, opset, 1);
-  const std::vector<Symbol> outputs = OnnxTable::standard().find(op)->load(node);
-  node.check_all_read();
+  const std::vector<Symbol> outputs = apply_row(op, opset, inputs, attributes);
   return Executor(Model({}, outputs)).run()[0];
 }
 

@@ -33,4 +33,16 @@ std::string onnx_tensor(const std::string& text) {
 
 Model load_bytes(const std::string& bytes) { return load_onnx(std::as_bytes(std::span(bytes))); }
 
+std::vector<Symbol> apply_row(const char* op, int opset, const std::vector<Symbol>& inputs,
+                              const OnnxAttributes& attributes) {
+  std::vector<OnnxNode::Source> sources(inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].defined()) sources[i] = [&inputs, i](OnnxRole) { return inputs[i]; };
+  }
+  OnnxNode node(sources, attributes, opset, 1);
+  std::vector<Symbol> outputs = (*OnnxTable::standard().find(op))(node);
+  node.check_all_read();
+  return outputs;
+}
+
 }  // namespace tarn::test

@@ -4,6 +4,7 @@
 
 #include "tarn/core/tensor.h"
 #include "tarn/graph/model.h"
+#include "tarn/io/onnx_table.h"
 #include "tests/support/folder.h"
 
 namespace tarn::test {
@@ -17,5 +18,9 @@ std::string onnx_model(int opset, const std::string& graph, const std::string& a
 std::string onnx_tensor(const std::string& text);
 
 Model load_bytes(const std::string& bytes);
+
+/// The outputs that the table makes of a node. An undefined input is an omitted one.
+std::vector<Symbol> apply_row(const char* op, int opset, const std::vector<Symbol>& inputs,
+                              const OnnxAttributes& attributes);
 
 }  // namespace tarn::test

@@ -4,6 +4,7 @@
 
 #include "tarn/io/onnx_table.h"
 #include "tarn/runtime/executor.h"
+#include "tests/io/fixtures.h"
 #include "tests/support/expect_error.h"
 #include "tests/support/tensors.h"
 
@@ -15,9 +16,7 @@ using testing::ElementsAre;
 Tensor run_row(const char* op, int opset, const OnnxAttributes& attributes, const Tensor& at,
                const Symbol& axes = {}) {
   const Symbol x = input("x", at.shape(), at.dtype());
-  OnnxNode node({x, axes}, attributes, opset, 1);
-  const std::vector<Symbol> outputs = OnnxTable::standard().find(op)->load(node);
-  node.check_all_read();
+  const std::vector<Symbol> outputs = apply_row(op, opset, {x, axes}, attributes);
   return Executor(Model({x}, outputs)).run(at)[0];
 }
 

@@ -126,11 +126,10 @@ TEST(OnnxImport, TakesRowsFromTheCaller) {
 }
 
 TEST(OnnxImport, ListsAllThatIsUnsupportedAtOnce) {
-  EXPECT_THAT(
-      loading(99, "a = Warp(x) b = Identity(a) y = Bend(b, far)", R"(graph {
+  EXPECT_THAT(loading(99, "a = Warp(x) b = Identity(a) y = Bend(b, far, text)", R"(graph {
                 input { name: "text" type { tensor_type { elem_type: 8 } } }
-                initializer { name: "far" data_type: 1 data_location: EXTERNAL } })"),
-      FailsWith("operators Bend, Warp", "element type string", "external files", "opset 99"));
+                initializer { name: "far" data_type: 14 } })"),
+              FailsWith("operators Bend, Warp", "element type string", "complex64", "opset 99"));
 }
 
 TEST(OnnxImport, NamesFaultsInTheGraph) {
@@ -144,7 +143,7 @@ TEST(OnnxImport, NamesFaultsInTheGraph) {
   EXPECT_THAT(loading(13, "y = Identity(x)", R"(graph { initializer {
                 name: "w" data_type: 1 dims: [1000000, 1000000] raw_data: "1234" } })"),
               FailsWith("initializer \"w\"", "4000000000000 bytes", "holds 4"));
-  EXPECT_THAT([] { load_bytes(""); }, FailsWith("no graph"));
+  EXPECT_THAT([] { load_bytes("\x08\x08"); }, FailsWith("no graph"));
   EXPECT_THAT([] { load_bytes("hello, world"); }, FailsWith("not an ONNX model"));
 }
 
@@ -218,7 +217,7 @@ TEST_F(OnnxTensor, NamesTheFileAndTheFault) {
               FailsWith("tensor.pb", "needs 3 values", "holds 1"));
   EXPECT_THAT([&] { load_text("dims: -1 data_type: 1"); }, FailsWith("negative"));
   EXPECT_THAT([&] { load_text("data_type: 14"); }, FailsWith("complex64"));
-  EXPECT_THAT([&] { load_text(""); }, FailsWith("no element type"));
+  EXPECT_THAT([&] { load_text("dims: 1"); }, FailsWith("no element type"));
   EXPECT_THAT([&] { load_onnx_tensor(folder / "absent.pb"); }, FailsWith("absent.pb", "No such"));
   EXPECT_THAT([&] { load_onnx(folder); }, FailsWith("directory"));
 }

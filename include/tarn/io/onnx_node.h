@@ -28,6 +28,7 @@ using OnnxAttributes = std::map<std::string, OnnxAttribute, std::less<>>;
 /// What an input becomes if the file gives it as a floating-point initializer.
 enum class OnnxRole : std::uint8_t {
   automatic,  ///< a parameter, or a constant if it has no axes
+  factor,     ///< a parameter, or a constant if it has one element
   parameter,  ///< trained, as weights are
   buffer,     ///< state of this node alone, as running statistics are
   constant,   ///< fixed, as bounds and scales are

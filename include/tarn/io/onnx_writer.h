@@ -25,8 +25,7 @@ struct OnnxValue {
 
 /// An attribute to write, such as `{"axis", 1}`.
 struct OnnxSetting {
-  OnnxSetting(std::string key, OnnxAttribute given)
-      : name(std::move(key)), value(std::move(given)) {}
+  OnnxSetting(std::string key, const OnnxAttribute& given);
   /// An empty list is left out, so that ONNX's default applies.
   OnnxSetting(std::string key, const Dims& list);
   OnnxSetting(std::string key, DType dtype);

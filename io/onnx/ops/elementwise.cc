@@ -11,9 +11,9 @@ namespace tarn {
 namespace {
 
 /// The first input. Before opset 6, operators also carried a hint about memory.
-Symbol operand(OnnxNode& node) {
+Symbol operand(OnnxNode& node, OnnxRole role = OnnxRole::automatic) {
   if (node.opset() < 6) node.ignore("consumed_inputs");
-  return node.input(0);
+  return node.input(0, role);
 }
 
 /// `b` with axes of size 1 appended, so that its first axis meets `axis` of `a`.
@@ -32,10 +32,18 @@ Symbol aligned_at(const Symbol& a, const Symbol& b, std::int64_t axis) {
   return call_op("Reshape", ReshapeOptions{.shape = shape}, b);
 }
 
+/// Networks learn what they add and multiply by. What they subtract, divide by or compare with is
+/// a fixed mean, deviation or threshold.
+OnnxRole role_in(std::string_view op) {
+  if (op == "Add") return OnnxRole::automatic;
+  return op == "Mul" ? OnnxRole::factor : OnnxRole::constant;
+}
+
 /// Before opset 7, only the second input could broadcast, from an axis that the node may give.
 Symbol load_binary(const char* op, OnnxNode& node) {
-  const Symbol a = operand(node);
-  Symbol b = node.input(1);
+  const Symbol a =
+      operand(node, op == std::string_view("Add") ? OnnxRole::automatic : OnnxRole::factor);
+  Symbol b = node.input(1, role_in(op));
   if (node.opset() < 7) {
     const auto axis = node.find<std::int64_t>("axis");
     if (node.get("broadcast", false) && axis) b = aligned_at(a, b, *axis);
@@ -44,7 +52,8 @@ Symbol load_binary(const char* op, OnnxNode& node) {
 }
 
 Symbol load_variadic(const char* op, OnnxNode& node) {
-  Symbol result = operand(node);
+  Symbol result = operand(node, OnnxRole::factor);
+  node.optional_input(1, role_in(op));
   const std::vector<Symbol> inputs = node.inputs();
   if (inputs.size() == 1) return identity(result);
   for (const Symbol& next : std::span(inputs).subspan(1)) result = call_op(op, {}, result, next);
@@ -79,7 +88,7 @@ Symbol load_erf(OnnxNode& node) {
 /// Before opset 7, a list of slopes has one for each channel.
 Symbol load_prelu(OnnxNode& node) {
   const Symbol x = operand(node);
-  const Symbol slope = node.input(1);
+  const Symbol slope = node.input(1, OnnxRole::parameter);
   const bool by_channel = node.opset() < 7 && slope.shape().rank() == 1 && x.shape().rank() > 2;
   return prelu(x, by_channel ? aligned_at(x, slope, 1) : slope);
 }
@@ -150,7 +159,9 @@ void add_unary_rows(OnnxTable& table) {
   table.add("Selu", load_selu);
   table.add("Gelu", load_gelu);
   table.add("Cast", [](OnnxNode& node) { return cast_input(node, cast_target(node)); });
-  table.add("CastLike", [](OnnxNode& node) { return cast_input(node, node.input(1).dtype()); });
+  table.add("CastLike", [](OnnxNode& node) {
+    return cast_input(node, node.input(1, OnnxRole::constant).dtype());
+  });
 }
 
 void add_broadcast_rows(OnnxTable& table) {
@@ -167,9 +178,11 @@ void add_broadcast_rows(OnnxTable& table) {
   table.add("Mean", [](OnnxNode& node) { return load_sum(node, /*averages=*/true); });
   table.add("PRelu", load_prelu);
   table.add("Clip", load_clip);
-  table.add("Where",
-            [](OnnxNode& node) { return where(node.input(0), node.input(1), node.input(2)); });
-  table.add("Expand", [](OnnxNode& node) { return expand(node.input(0), node.input(1)); });
+  table.add("Where", [](OnnxNode& node) {
+    return where(node.input(0), node.input(1, OnnxRole::factor), node.input(2, OnnxRole::factor));
+  });
+  table.add("Expand",
+            [](OnnxNode& node) { return expand(node.input(0, OnnxRole::factor), node.input(1)); });
 }
 
 }  // namespace
@@ -177,6 +190,7 @@ void add_broadcast_rows(OnnxTable& table) {
 void add_elementwise_rows(OnnxTable& table) {
   add_unary_rows(table);
   add_broadcast_rows(table);
+  add_elementwise_exports(table);
 }
 
 }  // namespace tarn

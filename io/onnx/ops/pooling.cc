@@ -68,6 +68,7 @@ Symbol load_max_unpool(OnnxNode& node) {
 }  // namespace
 
 void add_pooling_rows(OnnxTable& table) {
+  add_pooling_exports(table);
   table.add("MaxPool", load_max_pool);
   table.add("AveragePool", load_average_pool);
   table.add("LpPool", load_lp_pool);

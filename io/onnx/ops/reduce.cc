@@ -56,6 +56,7 @@ Symbol load_softmax(OnnxNode& node, const char* op) {
 }  // namespace
 
 void add_reduce_rows(OnnxTable& table) {
+  add_reduce_exports(table);
   for (const char* op : {"ReduceMean", "ReduceProd", "ReduceMax", "ReduceMin", "ReduceL1",
                          "ReduceL2", "ReduceSumSquare", "ReduceLogSumExp"}) {
     table.add(op, [op](OnnxNode& node) { return load_reduction(node, op, others_take_axes); });
@@ -68,9 +69,6 @@ void add_reduce_rows(OnnxTable& table) {
   }
   for (const char* op : {"Softmax", "LogSoftmax"}) {
     table.add(op, [op](OnnxNode& node) { return load_softmax(node, op); });
-    table.add_export(op, [op](OnnxWriter& out) {
-      return out.add(op, out.inputs(), {{"axis", out.options<SoftmaxOptions>().axis}});
-    });
   }
 }
 

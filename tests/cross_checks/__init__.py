@@ -1,0 +1,1 @@
+"""Checks of Tarn against ONNX Runtime and onnx.checker. scripts/cross-check runs them."""
