@@ -1,6 +1,7 @@
 #include "ops/shape/lists.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "core/fail.h"
@@ -61,6 +62,10 @@ Shape forget_sizes(Shape shape, const std::optional<Dims>& axes) {
 Shape shape_of_rank(std::int64_t rank) {
   if (rank < 0 || rank > max_rank) fail("would give {} axes; the limit is {}", rank, max_rank);
   return Shape(std::vector<Dim>(static_cast<std::size_t>(rank)));
+}
+
+bool is_open_end(std::int64_t end) {
+  return end == to_end || end == std::numeric_limits<std::int32_t>::max();
 }
 
 std::int64_t add_sizes(std::int64_t a, std::int64_t b) {

@@ -37,6 +37,9 @@ Shape forget_sizes(Shape shape, const std::optional<Dims>& axes = {});
 /// Throws if the rank is out of range.
 Shape shape_of_rank(std::int64_t rank);
 
+/// The largest number of either type of list means the end of an axis in the direction of the step.
+bool is_open_end(std::int64_t end);
+
 /// Throws if the sum does not fit.
 std::int64_t add_sizes(std::int64_t a, std::int64_t b);
 

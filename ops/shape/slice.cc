@@ -1,7 +1,6 @@
 // Slice takes (x, starts, ends, axes, steps). SliceBackward takes dy in the place of x, and x last.
 
 #include <algorithm>
-#include <limits>
 
 #include "core/fail.h"
 #include "ops/backward_inference.h"
@@ -47,10 +46,8 @@ Positions positions_of(const SliceRanges& ranges, int i, std::int64_t size) {
     return std::clamp(at < 0 ? at + size : at, least, step > 0 ? size : size - 1);
   };
   const std::int64_t first = place(ranges.starts[i], 0);
-  // The largest number of either type of list means the end in the direction of the step.
-  const std::int64_t given = ranges.ends[i];
-  const bool is_open = given == to_end || given == std::numeric_limits<std::int32_t>::max();
-  const std::int64_t end = is_open && step < 0 ? -1 : place(given, step > 0 ? 0 : -1);
+  const bool runs_to_start = step < 0 && is_open_end(ranges.ends[i]);
+  const std::int64_t end = runs_to_start ? -1 : place(ranges.ends[i], step > 0 ? 0 : -1);
   if (step > 0 ? end <= first : end >= first) return {};
   return {first, (end - first + (step > 0 ? -1 : 1)) / step + 1};
 }

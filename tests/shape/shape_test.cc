@@ -74,6 +74,11 @@ TEST(ShapeArithmetic, KeepsWhatIsKnownBeforeBind) {
   EXPECT_EQ(to(pooled, {list({4}), size_at(x, 0) * 2, list({2})}), (Shape{4, Dim(), 2}));
   EXPECT_EQ(to(x, {size_at(x, 0), list({2}), size_at(x, 1) / 2, shape_of(x, {2})}),
             (Shape{"batch", 2, 4, "height", 5}));
+  const Symbol image = input("image", {"batch", 8, "height", "width"});
+  EXPECT_EQ(reshape_to(image, concat<Symbol>(
+                                  {shape_of(image, {0, 1}), list({2, 4}), shape_of(image, {2})}))
+                .shape(),
+            (Shape{"batch", 2, 4, Dim(), Dim()}));
   const Symbol narrow = slice(cast(shape_of(x), DType::int32), 0, 0, 2);
   EXPECT_EQ(to(x, {cast(narrow, DType::int64), list({-1})}), (Shape{"batch", 8, Dim()}));
   EXPECT_EQ(slice(x, list({0}), size_at(x, 1) / 2, list({1})).shape(),

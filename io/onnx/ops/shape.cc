@@ -172,6 +172,21 @@ std::vector<OnnxValue> save_split(OnnxWriter& out) {
   return out.add("Split", out.inputs(), {{"axis", axis}, {"num_outputs", count}}, outputs);
 }
 
+/// ONNX Runtime also reads an open end as the start of a backward range, but ONNX's checker does
+/// not.
+OnnxValue save_slice(OnnxWriter& out) {
+  const Tensor& ends = out.source(2).node().constant;
+  const Tensor& steps = out.source(4).node().constant;
+  Dims known_ends = ends.defined() ? shapes::dims_of(ends) : Dims();
+  const Dims known_steps = steps.defined() ? shapes::dims_of(steps) : Dims();
+  for (int i = 0; i < std::min(known_ends.size(), known_steps.size()); ++i) {
+    if (known_steps[i] < 0 && shapes::is_open_end(known_ends[i])) known_ends[i] = -to_end;
+  }
+  return out.add("Slice", {out.input(0), list(out, 1),
+                           ends.defined() ? out.integers(known_ends) : list(out, 2),
+                           list_unless_empty(out, 3), list_unless_empty(out, 4)});
+}
+
 OnnxValue save_pad(OnnxWriter& out) {
   const std::string mode = TextCodec<PadMode>::print(out.options<PadOptions>().mode);
   return out.add(
@@ -239,10 +254,7 @@ void add_exports(OnnxTable& table) {
   add_export_with_axis<AxisOptions>(table, "Concat");
   add_export_with_axis<AxisOptions>(table, "Gather");
   table.add_export("Split", save_split);
-  table.add_export("Slice", [](OnnxWriter& out) {
-    return out.add("Slice", {out.input(0), list(out, 1), list(out, 2), list_unless_empty(out, 3),
-                             list_unless_empty(out, 4)});
-  });
+  table.add_export("Slice", save_slice);
   table.add_export("Pad", save_pad);
 }
 
