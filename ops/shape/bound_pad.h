@@ -1,13 +1,18 @@
 #pragma once
 
-// For rules that fold a Pad into the operator that reads it.
+// For code that looks into a Pad, such as rules that fold it into the operator that reads it.
 
 #include <optional>
+#include <span>
 
 #include "tarn/graph/rewrite.h"
 #include "tarn/ops/rearrange.h"
 
 namespace tarn::shapes {
+
+/// From a Pad's inputs, of which the pads and the axes must be known. It has the axes that were
+/// listed, but `before` and `after` for every axis.
+Margins margins_of(std::span<const Tensor> values, int rank);
 
 struct BoundPad {
   Symbol input;

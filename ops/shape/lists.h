@@ -25,7 +25,7 @@ std::optional<Dims> given_dims(const InferContext& context, int input, const cha
 std::vector<std::int64_t> entries_of(const Tensor& list);
 inline Dims dims_of(const Tensor& list) { return Dims(entries_of(list)); }
 
-/// One for each input of a bound node, as in KernelSpec::values.
+/// For each input, its tensor if it is a constant, as FValueInputs are in a bound graph.
 std::vector<Tensor> values_of(const Node& node);
 
 /// The axes, counted from the start, or the first `count` if the list is empty. Throws unless there

@@ -35,26 +35,6 @@ namespace {
 
 enum Input : int { pads_input = 1, value_input, axes_input, backward_x_input = value_input };
 
-/// With the axes that were listed, but with `before` and `after` for every axis.
-Margins margins_of(std::span<const Tensor> values, int rank) {
-  const auto list = [&](Input input) {
-    return values[input].defined() ? entries_of(values[input]) : std::vector<std::int64_t>();
-  };
-  const std::vector<std::int64_t> pads = list(pads_input);
-  const Dims axes(list(axes_input));
-  const int count = axes.empty() ? rank : axes.size();
-  if (std::ssize(pads) != 2 * count) {
-    fail("needs {} pads for {} axes, but got {}", 2 * count, count, pads.size());
-  }
-  Margins margins{Dims::filled(rank, 0), Dims::filled(rank, 0), resolve_axes(axes, count, rank)};
-  for (int i = 0; i < count; ++i) {
-    const auto axis = static_cast<int>(margins.axes[i]);
-    margins.before[axis] = pads.data()[i];
-    margins.after[axis] = pads.data()[count + i];
-  }
-  return margins;
-}
-
 /// One axis: `kept` positions of the input from `first` on, between `before` and `after` new ones.
 struct PaddedAxis {
   PaddedAxis(const Margins& margins, int axis, std::int64_t size) {
@@ -201,6 +181,25 @@ Op& add_op(Registry& registry, const char* name, const char* summary) {
 }
 
 }  // namespace
+
+Margins margins_of(std::span<const Tensor> values, int rank) {
+  const auto list = [&](Input input) {
+    return values[input].defined() ? entries_of(values[input]) : std::vector<std::int64_t>();
+  };
+  const std::vector<std::int64_t> pads = list(pads_input);
+  const Dims axes(list(axes_input));
+  const int count = axes.empty() ? rank : axes.size();
+  if (std::ssize(pads) != 2 * count) {
+    fail("needs {} pads for {} axes, but got {}", 2 * count, count, pads.size());
+  }
+  Margins margins{Dims::filled(rank, 0), Dims::filled(rank, 0), resolve_axes(axes, count, rank)};
+  for (int i = 0; i < count; ++i) {
+    const auto axis = static_cast<int>(margins.axes[i]);
+    margins.before[axis] = pads.data()[i];
+    margins.after[axis] = pads.data()[count + i];
+  }
+  return margins;
+}
 
 std::optional<BoundPad> bound_pad(const RewriteContext& context, const Symbol& value) {
   const Node& node = value.node();

@@ -1,5 +1,6 @@
 #include "core/fail.h"
 #include "io/onnx/ops/families.h"
+#include "ops/shape/bound_pad.h"
 #include "ops/shape/lists.h"
 #include "tarn/ops/layout.h"
 #include "tarn/ops/rearrange.h"
@@ -188,11 +189,16 @@ OnnxValue save_slice(OnnxWriter& out) {
 }
 
 OnnxValue save_pad(OnnxWriter& out) {
-  const std::string mode = TextCodec<PadMode>::print(out.options<PadOptions>().mode);
-  return out.add(
-      "Pad",
-      {out.input(0), list(out, 1), out.write(as_scalar(out.source(2))), list_unless_empty(out, 3)},
-      {{"mode", mode}});
+  const OnnxSettings mode{{"mode", TextCodec<PadMode>::print(out.options<PadOptions>().mode)}};
+  const OnnxValue value = out.write(as_scalar(out.source(2)));
+  const std::vector<Tensor> known = shapes::values_of(out.result().node());
+  const Shape& x = out.source(0).shape();
+  if (!x.has_rank() || !known[1].defined() || !known[3].defined()) {
+    return out.add("Pad", {out.input(0), list(out, 1), value, list_unless_empty(out, 3)}, mode);
+  }
+  // Without axes, on which the optimiser of ONNX Runtime 1.32 crashes behind a Transpose.
+  const Tensor pads = detail::pads_of(shapes::margins_of(known, x.rank()));
+  return out.add("Pad", {out.input(0), out.constant(pads), value}, mode);
 }
 
 OnnxValue save_shape(OnnxWriter& out) {
