@@ -229,8 +229,11 @@ OnnxValue save_random_dropout(OnnxWriter& out) {
   const Tensor& key = out.source(1).node().constant;
   if (!key.defined()) fail("ONNX has no dropout with a key that is not a constant");
   const OnnxValue ratio = ratio_of(out, 2, out.options<RandomDropoutOptions>().ratio);
-  return out.add("Dropout", {out.input(0), ratio, out.constant(Tensor::scalar(true))},
-                 {{"seed", key.to_vector<std::int64_t>()[0]}});
+  const std::vector<OnnxValue> dropped =
+      out.add("Dropout", {out.input(0), ratio, out.constant(Tensor::scalar(true))},
+              {{"seed", key.to_vector<std::int64_t>()[0]}}, 2);
+  // ONNX Runtime removes a Dropout whose mask is unused, and wrongly so if its input is a constant.
+  return out.add("Where", {dropped[1], dropped[0], out.scalar(0, out.result().dtype())});
 }
 
 }  // namespace
