@@ -20,11 +20,24 @@ constexpr std::size_t forever = std::numeric_limits<std::size_t>::max();
 
 TensorType type_of(const Symbol& value) { return value.type().concrete(); }
 
+/// Nodes run depth first from the roots. In this order, each layer's weight gradient is computed as
+/// soon as it can be, and the large values that it reads can go.
+std::vector<Symbol> shallowest_first(std::vector<Symbol> roots) {
+  ValueMap<std::size_t> depths(roots);
+  for (const Symbol& result : depths.graph.nodes()) {
+    std::size_t depth = 0;
+    for (const Symbol& input : result.node().inputs) depth = std::max(depth, depths[input] + 1);
+    depths.set_outputs(result, std::vector(result.node().outputs.size(), depth));
+  }
+  std::ranges::stable_sort(roots, {}, [&](const Symbol& root) { return depths[root]; });
+  return roots;
+}
+
 /// Until `lay_out_arena`, the index of a Place in the arena is that of its Lifetime.
 class Planner {
  public:
   Planner(const BoundGraph& bound, Folder& folder, const KernelTarget& target)
-      : bound_(bound), folder_(folder), target_(target), values_(bound.roots()) {}
+      : bound_(bound), folder_(folder), target_(target), values_(shallowest_first(bound.roots())) {}
 
   Plan build() && {
     find_needed_values();
@@ -152,6 +165,20 @@ class Planner {
     return result.place = new_buffer(type_of(output).bytes(), time, result.last_read);
   }
 
+  /// On a CPU, all but the largest scratch is the same memory. It then stays in each core's cache,
+  /// where a buffer that other values have used would first have to come from another core's.
+  Place place_scratch(std::size_t bytes, std::size_t time) {
+    constexpr std::size_t most_bytes_a_thread = std::size_t{4} << 20;
+    if (!target_.device.is_cpu() ||
+        bytes / static_cast<std::size_t>(target_.threads) > most_bytes_a_thread) {
+      return new_buffer(bytes, time, time);
+    }
+    if (common_scratch_.block == Block::none) common_scratch_ = new_buffer(0, 0, forever);
+    std::size_t& size = lifetimes_[common_scratch_.index].bytes;
+    size = std::max(size, bytes);
+    return common_scratch_;
+  }
+
   void add_step(const Symbol& result, std::size_t time) {
     const Node& node = result.node();
     Step step{node.op, node.name, {}, std::vector<Place>(node.inputs.size()), {}, {}};
@@ -167,9 +194,8 @@ class Planner {
 
     step.kernel = prepare_kernel(*node.op, BoundSpec(node).with(requests, target_));
     if (!step.kernel.run) return;
-    if (step.kernel.scratch_bytes > 0) {
-      step.scratch = new_buffer(step.kernel.scratch_bytes, time, time);
-    }
+    if (step.kernel.scratch_bytes > 0)
+      step.scratch = place_scratch(step.kernel.scratch_bytes, time);
     if (step.kernel.explain_failure && plan_.status.block == Block::none) {
       plan_.status = new_buffer(sizeof(Status), 0, forever);
     }
@@ -218,6 +244,7 @@ class Planner {
   const KernelTarget& target_;
   ValueMap<Value> values_;
   std::vector<Lifetime> lifetimes_;
+  Place common_scratch_;
   Plan plan_;
 };
 

@@ -7,8 +7,8 @@
 
 #include "tarn/graph/rewrite.h"
 #include "tarn/ops/broadcast.h"
-#include "tarn/ops/conv.h"
 #include "tarn/ops/gradients.h"
+#include "tarn/ops/matmul.h"
 #include "tarn/ops/pooling.h"
 #include "tarn/ops/rearrange.h"
 #include "tarn/ops/reduce.h"
@@ -113,6 +113,19 @@ TEST(Fusion, AReluBeforeAMaxPoolIsNotKeptForBackward) {
   const Symbol x = input("x", {1, 4, 64, 64});
   const Symbol y = max_pool(relu(x), {2, 2});
   EXPECT_EQ(kernels_of(x, gradients({y}, {x}, {y})[0]).back(), "MaxPoolingBackward");
+}
+
+TEST(Scheduling, WeightGradientsDoNotKeepEveryLayersGradientAlive) {
+  const Symbol x = input("x", {4096, 16});
+  std::vector<Symbol> weights;
+  Symbol y = x;
+  for (int layer = 0; layer < 20; ++layer) {
+    weights.push_back(parameter(std::to_string(layer), Tensor::zeros({16, 16}, DType::float32)));
+    y = matmul(y, weights.back());
+  }
+  Executor executor(Model({x}, gradients({y}, weights)), {.threads = 1});
+  const TensorType type = x.type().concrete();
+  EXPECT_LT(executor.prepare({type}).arena_bytes, 30 * type.bytes());
 }
 
 TEST(Rules, OneThatChangesAShapeIsNamed) {
