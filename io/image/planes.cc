@@ -64,14 +64,17 @@ Size with_shorter_side(Size size, std::int64_t side) {
 Tensor planes_of(const Tensor& image) { return transpose(image, {2, 0, 1}); }
 
 Tensor resized(const Tensor& planes, Size size, Interpolation mode) {
-  size_of_planes(planes);
   require_possible(size);
-  return resize(planes, {size.height, size.width},
-                {.mode = mode,
-                 .rounding = ResizeRounding::round_prefer_ceil,
-                 .antialias = mode != Interpolation::nearest,
-                 .exclude_outside = true,
-                 .cubic_coefficient = -0.5});
+  require_possible({size_of_planes(planes).height, size.width});
+  const ResizeOptions options{.mode = mode,
+                              .rounding = ResizeRounding::round_prefer_ceil,
+                              .antialias = mode != Interpolation::nearest,
+                              .exclude_outside = true,
+                              .cubic_coefficient = -0.5};
+  // Pillow rounds and clamps to bytes between the axes, which a model's scores show.
+  const Tensor source =
+      planes.dtype() == DType::uint8 ? resize(planes, {size.width}, options) : planes;
+  return resize(source, {size.height, size.width}, options);
 }
 
 Tensor cropped(const Tensor& planes, std::int64_t top, std::int64_t left, Size size) {
