@@ -41,7 +41,7 @@ TEST(Batches, KeepTheOrderAndAShortLastOne) {
             (std::vector<Values>{{0, 1}, {2, 3}, {4}}));
   EXPECT_EQ(collect(batches(numbered(5), 2, {.drop_last = true})).size(), 2);
   EXPECT_TRUE(collect(batches(numbered(0), 2)).empty());
-  for (auto [images, labels] : batches(numbered(6), 3)) {
+  for (const auto& [images, labels] : batches(numbered(6), 3)) {
     EXPECT_EQ(images.type(), (TensorType{{3, 1, 2, 3}}));
     EXPECT_EQ(images.to_doubles()[12], 6 * labels.to_doubles()[2]);
   }
