@@ -59,7 +59,7 @@ TEST(ResizeRows, KeepTheSizesThatAreCopiedFromTheInput) {
 
 using ResizeExport = WithFolder;
 
-TEST_F(ResizeExport, KeepsWhatOnlyCppCanSay) {
+TEST_F(ResizeExport, KeepsOptionsThatOnnxSpellsOtherwise) {
   const Symbol x = input("x", {"batch", 1, 1, 4});
   const auto saved = [&](const Symbol& y) {
     save_onnx(Model({x}, {y}), folder / "a.onnx");
@@ -69,9 +69,12 @@ TEST_F(ResizeExport, KeepsWhatOnlyCppCanSay) {
                           .axes = {-1},
                           .coordinates = ResizeCoordinates::asymmetric,
                           .rounding = ResizeRounding::ceil_if_shrinking};
+  const ResizeOptions keras{.mode = Interpolation::nearest,
+                            .coordinates = ResizeCoordinates::tf_half_pixel_for_nn,
+                            .rounding = ResizeRounding::floor};
   for (const Symbol& y :
        {rescale(x, 1.7), resize(x, {3}, {.antialias = true}), rescale(x, 0.75, old),
-        resize_to(x, Tensor::from<std::int32_t>({2}, {2, 5}))}) {
+        resize(x, {6}, keras), resize_to(x, Tensor::from<std::int32_t>({2}, {2, 5}))}) {
     EXPECT_EQ(saved(y).outputs()[0].shape(), y.shape());
     EXPECT_EQ(run(saved(y)), run(Model({x}, {y})));
   }

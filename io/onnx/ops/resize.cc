@@ -1,5 +1,7 @@
 #include "tarn/ops/resize.h"
 
+#include <cmath>
+
 #include "core/fail.h"
 #include "io/onnx/ops/families.h"
 #include "ops/resize/scaling.h"
@@ -40,7 +42,8 @@ Symbol scales_of(const std::vector<double>& scales) {
   return Tensor::from({std::ssize(scales)}, std::vector<float>(scales.begin(), scales.end()));
 }
 
-Symbol load_upsample(OnnxNode& node) {
+/// Upsample, and the first version of Resize, which can also shrink.
+Symbol load_old(OnnxNode& node, ResizeRounding rounding) {
   const Symbol x = node.input(0);
   const bool is_bilinear = node.find<std::string>("mode") == "bilinear";
   const ResizeOptions options{.mode = is_bilinear
@@ -48,7 +51,7 @@ Symbol load_upsample(OnnxNode& node) {
                                           : read_choice(node, "mode", Interpolation::nearest),
                               .axes = all_axes(x),
                               .coordinates = ResizeCoordinates::asymmetric,
-                              .rounding = ResizeRounding::ceil_if_shrinking};
+                              .rounding = rounding};
   if (node.opset() >= 9) return resize_to(x, node.input(1, OnnxRole::constant), options);
   if (node.opset() >= 7) {
     return resize_to(x, scales_of(node.get<std::vector<double>>("scales")), options);
@@ -103,7 +106,7 @@ Symbol resize_to_sizes(const Symbol& x, const Symbol& sizes, ResizeOptions optio
 }
 
 Symbol load_resize(OnnxNode& node) {
-  if (node.opset() < 11) return load_upsample(node);
+  if (node.opset() < 11) return load_old(node, ResizeRounding::ceil_if_shrinking);
   const ResizeOptions options = read_options(node);
   const Symbol region = read_list(node, 1);
   const Symbol scales = read_list(node, 2);
@@ -137,10 +140,30 @@ Dims axes_to_save(const OnnxWriter& out) {
   return axes == all_axes(out.source(0)) ? Dims() : axes;
 }
 
+/// ONNX's checker finds 0.7f of 30 to be 20, where runtimes give 21. The next float satisfies both.
+/// It could move the cells that nearest picks, so there the scales stay.
+Symbol scales_to_save(const OnnxWriter& out, const Tensor& given) {
+  const auto& options = out.options<ResizeOptions>();
+  const Shape& x = out.source(0).shape();
+  std::vector<double> scales;
+  for (const resizing::Scaling& axis : resizing::scalings_of(options, x, given, {})) {
+    const auto scale = static_cast<float>(axis.scale);
+    const bool falls_short =
+        options.mode != Interpolation::nearest && axis.input > 0 &&
+        static_cast<double>(axis.input) * scale < static_cast<double>(axis.output);
+    scales.push_back(falls_short ? std::nextafter(scale, 2 * scale) : scale);
+  }
+  return scales_of(scales);
+}
+
 Symbol target_to_save(const OnnxWriter& out, const Dims& axes) {
   const auto& options = out.options<ResizeOptions>();
   if (out.input_count() > 1) {
     const Symbol& target = out.source(1);
+    const Tensor& constant = target.node().constant;
+    if (constant.defined() && is_floating(target.dtype()) && out.source(0).shape().has_rank()) {
+      return scales_to_save(out, constant);
+    }
     const DType wanted = is_integer(target.dtype()) ? DType::int64 : DType::float32;
     return target.dtype() == wanted ? target : cast(target, wanted);
   }
@@ -154,8 +177,7 @@ Symbol target_to_save(const OnnxWriter& out, const Dims& axes) {
 }
 
 /// Today's opset has no rounding that depends on the direction.
-ResizeRounding rounding_to_save(const OnnxWriter& out, const Symbol& target) {
-  const auto& options = out.options<ResizeOptions>();
+ResizeRounding rounding_to_save(const ResizeOptions& options, const Symbol& target) {
   if (options.rounding != ResizeRounding::ceil_if_shrinking) return options.rounding;
   if (options.mode != Interpolation::nearest) return ResizeRounding::floor;
   const Tensor& scales = target.node().constant;
@@ -167,11 +189,19 @@ ResizeRounding rounding_to_save(const OnnxWriter& out, const Symbol& target) {
   fail("the rounding ceil_if_shrinking needs constant scales that all grow or all shrink");
 }
 
-OnnxValue save_resize(OnnxWriter& out) {
-  const auto& options = out.options<ResizeOptions>();
-  if (options.coordinates == ResizeCoordinates::tf_half_pixel_for_nn) {
-    fail("ONNX has dropped the coordinates tf_half_pixel_for_nn");
+/// ONNX has dropped tf_half_pixel_for_nn, but can still say what TensorFlow uses it for.
+ResizeOptions in_current_coordinates(ResizeOptions options) {
+  if (options.coordinates != ResizeCoordinates::tf_half_pixel_for_nn) return options;
+  if (options.mode != Interpolation::nearest || options.rounding != ResizeRounding::floor) {
+    fail("the coordinates tf_half_pixel_for_nn can be saved only with nearest and floor");
   }
+  options.coordinates = ResizeCoordinates::half_pixel;
+  options.rounding = ResizeRounding::round_prefer_ceil;
+  return options;
+}
+
+OnnxValue save_resize(OnnxWriter& out) {
+  const ResizeOptions options = in_current_coordinates(out.options<ResizeOptions>());
   const Dims axes = axes_to_save(out);
   const Symbol target = target_to_save(out, axes);
   const bool has_sizes = is_integer(target.dtype());
@@ -185,7 +215,7 @@ OnnxValue save_resize(OnnxWriter& out) {
       {choice("mode", options.mode),
        {"axes", axes},
        choice("coordinate_transformation_mode", options.coordinates),
-       choice("nearest_mode", rounding_to_save(out, target)),
+       choice("nearest_mode", rounding_to_save(options, target)),
        choice("keep_aspect_ratio_policy", has_sizes ? options.aspect_ratio : AspectRatio::stretch),
        {"antialias", options.antialias},
        {"exclude_outside", options.exclude_outside && can_exclude},
@@ -196,7 +226,7 @@ OnnxValue save_resize(OnnxWriter& out) {
 }  // namespace
 
 void add_resize_rows(OnnxTable& table) {
-  table.add("Upsample", load_upsample);
+  table.add("Upsample", [](OnnxNode& node) { return load_old(node, ResizeRounding::floor); });
   table.add("Resize", load_resize);
   table.add_export("Resize", save_resize);
 }
