@@ -11,6 +11,7 @@
 #include "tarn/io/npy.h"
 #include "tarn/io/onnx.h"
 #include "tarn/io/safetensors.h"
+#include "tarn/nn/any_batch.h"
 #include "tarn/nn/data.h"
 #include "tarn/nn/fit.h"
 #include "tarn/nn/layers.h"

@@ -2,9 +2,11 @@
 
 #include <cmath>
 
+#include "tarn/nn/any_batch.h"
 #include "tarn/nn/losses.h"
 #include "tarn/nn/optimizers.h"
 #include "tarn/ops/broadcast.h"
+#include "tarn/ops/rearrange.h"
 #include "tarn/ops/reduce.h"
 #include "tarn/ops/unary.h"
 #include "tarn/runtime/executor.h"
@@ -86,6 +88,21 @@ TEST(Layers, StartWithTheStatedVariance) {
   EXPECT_NE(draw("a", standard).to_doubles(), first);
   nn::seed_layers(0);
   EXPECT_EQ(draw("a", standard).to_doubles(), first);
+}
+
+TEST(FineTuning, AFixedBatchSizeCanBeFreed) {
+  const Symbol x = input("x", {1, 2, 3});
+  const Symbol rows = reshape_to(relu(x), list_of(Dims{1, -1})).named("rows");
+  const Model fixed({x}, {nn::dense(rows, "head", 2)});
+  const Model freed = nn::with_any_batch(fixed);
+  EXPECT_EQ(freed.value("rows").shape(), (Shape{"batch", 6}));
+  EXPECT_EQ(&freed.variable("head.bias"), &fixed.variable("head.bias"));
+  const Tensor sample = Tensor::from<float>({1, 2, 3}, {1, 2, 3, 4, 5, 6});
+  EXPECT_THAT(
+      slice(Executor(freed).run(concat({-sample, sample}))[0], 0, 1, 2).to_doubles(),
+      testing::Pointwise(testing::DoubleNear(1e-6), Executor(fixed).run(sample)[0].to_doubles()));
+  EXPECT_THAT([&] { nn::with_any_batch(Model({x}, {reshape(x, {3, 2})})); },
+              FailsWith("would stay (3, 2)"));
 }
 
 TEST(Losses, HaveTheirTextbookValues) {
