@@ -1,12 +1,13 @@
 # tarn::mpi, for data-parallel training.
 
-set(MPI_CXX_SKIP_MPICXX ON)
-find_package(MPI QUIET COMPONENTS CXX)
-option(TARN_MPI "Build tarn::mpi" ${MPI_CXX_FOUND})
-if(NOT TARN_MPI)
+option(TARN_MPI "Build tarn::mpi, if MPI is found" ON)
+if(TARN_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI QUIET COMPONENTS CXX)
+endif()
+if(NOT TARN_MPI OR NOT MPI_CXX_FOUND)
   return()
 endif()
-find_package(MPI REQUIRED COMPONENTS CXX)
 
 add_library(tarn_mpi runtime/mpi/nccl.cc runtime/mpi/world.cc)
 add_library(tarn::mpi ALIAS tarn_mpi)

@@ -19,7 +19,7 @@ endforeach()
 set_tests_properties(Examples.training_loop PROPERTIES FIXTURES_SETUP stripes)
 set_tests_properties(Examples.onnx_inference Examples.fine_tuning PROPERTIES FIXTURES_REQUIRED stripes)
 
-if(TARN_MPI)
+if(TARGET tarn_mpi)
   tarn_add_example(mpi_training mpi_training.cc)
   target_link_libraries(mpi_training PRIVATE tarn::mpi)
   tarn_add_mpi_test(Examples.mpi_training mpi_training)

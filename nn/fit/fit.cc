@@ -1,5 +1,7 @@
 #include "tarn/nn/fit.h"
 
+#include <unistd.h>
+
 #include <chrono>
 
 #include "core/arithmetic.h"
@@ -11,6 +13,13 @@
 namespace tarn::nn {
 namespace {
 
+Progress style_for(const Trainer& trainer, Progress wanted) {
+  if (trainer.rank() != 0) return Progress::none;
+  if (wanted != Progress::automatic) return wanted;
+  // mpirun gives a rank a terminal even when its own output goes to a file.
+  return trainer.ranks() == 1 && isatty(STDOUT_FILENO) != 0 ? Progress::bar : Progress::lines;
+}
+
 class Loop {
  public:
   Loop(Trainer& trainer, const Dataset& data, const FitOptions& options)
@@ -18,12 +27,11 @@ class Loop {
         data_(data),
         options_(options),
         steps_per_epoch_(ceil_div(data.size(), options.batch_size)),
-        display_(trainer.rank() == 0 ? options.progress : Progress::none, options.epochs,
-                 steps_per_epoch_) {}
+        display_(style_for(trainer, options.progress), options.epochs, steps_per_epoch_) {}
 
   std::vector<EpochRecord> run() {
-    // Files are written at once, so that a bad path does not cost an epoch.
-    if (!resume()) save();
+    // Both files are tried at once, so that a bad path does not cost an epoch.
+    if (!options_.checkpoint.empty()) open_checkpoint();
     write_log();
     while (std::ssize(history_.finished) < options_.epochs) {
       train_epoch();
@@ -72,18 +80,18 @@ class Loop {
                        options_.batch_size, options_.seed);
   }
 
-  bool resume() {
-    if (options_.checkpoint.empty()) return false;
+  void open_checkpoint() {
     std::optional<Notes> notes = trainer_.resume(options_.checkpoint);
-    if (!notes) return false;
     with_path(options_.checkpoint, [&] {
+      if (trainer_.rank() == 0) const OutputFile never_committed(options_.checkpoint);
+      if (!notes) return;
       history_ = History::from_notes(*notes);
       const std::string& order = (*notes)["fit/order"];
       if (history_.step > 0 && order != data_order()) {
         fail("it stopped inside an epoch of {}, but this run has {}", order, data_order());
       }
+      display_.after_resume(history_);
     });
-    return true;
   }
 
   void save() const {

@@ -42,14 +42,16 @@ std::size_t usable_columns() {
 }  // namespace
 
 ProgressDisplay::ProgressDisplay(Progress style, std::int64_t epochs, std::int64_t steps_per_epoch)
-    : style_(style), epochs_(epochs), steps_per_epoch_(steps_per_epoch) {
-  if (style == Progress::automatic) {
-    style_ = isatty(STDOUT_FILENO) != 0 ? Progress::bar : Progress::lines;
-  }
-}
+    : style_(style), epochs_(epochs), steps_per_epoch_(steps_per_epoch) {}
 
 ProgressDisplay::~ProgressDisplay() {
   if (is_in_line_) std::fputs("\n", stdout);
+}
+
+void ProgressDisplay::after_resume(const History& history) {
+  show(fmt::format("carrying on from the checkpoint, after {} epoch(s) and {} batch(es)",
+                   history.finished.size(), history.step),
+       true);
 }
 
 void ProgressDisplay::after_step(const History& history) {

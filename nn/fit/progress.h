@@ -10,11 +10,13 @@ namespace tarn::nn {
 
 class ProgressDisplay {
  public:
+  /// The style is not `automatic`.
   ProgressDisplay(Progress style, std::int64_t epochs, std::int64_t steps_per_epoch);
   ProgressDisplay(const ProgressDisplay&) = delete;
   /// Leaves the cursor on a fresh line, for the message of an error.
   ~ProgressDisplay();
 
+  void after_resume(const History& history);
   /// Shows the current epoch, unless it has only just done so.
   void after_step(const History& history);
   void after_epoch(const History& history);

@@ -16,7 +16,7 @@ struct Counts {
   std::int64_t steps = 0;
   std::int64_t batches = 0;
   std::uint64_t seed = 0;
-  double learning_rate = 0;
+  std::optional<double> learning_rate{};
 };
 
 const std::string& entry(const Notes& metadata, const std::string& key) {
@@ -35,10 +35,12 @@ Counts read_counts(const Notes& metadata, std::string_view optimizer) {
   if (entry(metadata, "optimizer") != optimizer) {
     fail("it is for the optimizer {}, not {}", entry(metadata, "optimizer"), optimizer);
   }
-  const Counts counts{parse_number<std::int64_t>(entry(metadata, "steps")),
-                      parse_number<std::int64_t>(entry(metadata, "batches")),
-                      parse_number<std::uint64_t>(entry(metadata, "seed")),
-                      parse_number<double>(entry(metadata, "learning_rate"))};
+  Counts counts{parse_number<std::int64_t>(entry(metadata, "steps")),
+                parse_number<std::int64_t>(entry(metadata, "batches")),
+                parse_number<std::uint64_t>(entry(metadata, "seed"))};
+  if (metadata.contains("learning_rate")) {
+    counts.learning_rate = parse_number<double>(metadata.at("learning_rate"));
+  }
   constexpr std::int64_t most_batches = std::int64_t{1} << 53;
   if (counts.steps < 0 || counts.batches < counts.steps || counts.batches > most_batches) {
     fail("it cannot have {} steps from {} batches", counts.steps, counts.batches);
@@ -83,8 +85,8 @@ void Trainer::save(const std::filesystem::path& path, const Notes& notes) const 
                        {"optimizer", state.parameters.optimizer_name()},
                        {"steps", fmt::to_string(state.steps)},
                        {"batches", fmt::to_string(state.batches)},
-                       {"seed", fmt::to_string(state.seed)},
-                       {"learning_rate", fmt::to_string(state.base_rate)}};
+                       {"seed", fmt::to_string(state.seed)}};
+  if (state.chosen_rate) contents.metadata["learning_rate"] = fmt::to_string(*state.chosen_rate);
   for (const auto& [key, text] : notes) contents.metadata[std::string(note_prefix) + key] = text;
   save_safetensors(contents, path);
 }
@@ -111,7 +113,7 @@ std::optional<Notes> Trainer::resume(const std::filesystem::path& path) {
   state.steps = counts.steps;
   state.batches = counts.batches;
   state.seed = counts.seed;
-  state.base_rate = counts.learning_rate;
+  state.chosen_rate = counts.learning_rate;
   state.drop_waiting_batches();
   Notes notes;
   for (const auto& [key, text] : metadata) {

@@ -55,6 +55,9 @@ struct Trainer::State {
   double scheduled_rate() const;
   void set_controls() const;
   Metrics run_training(std::span<const Tensor> batch);
+  /// Joins what `work` gives on every rank. If it throws on any, this throws on all.
+  template <class Work>
+  Metrics on_all_ranks(const Work& work);
   Metrics add_to_sums(std::span<const Tensor> batch);
   void update_from_sums();
   void restore_statistics() const;
@@ -69,8 +72,11 @@ struct Trainer::State {
   Loss loss;
   std::optional<Graphs> graphs;
 
+  double optimizer_rate;
+
   // What a checkpoint keeps, beside the Variables.
-  double base_rate;
+  /// From `set_learning_rate`.
+  std::optional<double> chosen_rate;
   std::uint64_t seed;
   std::int64_t steps = 0;
   std::int64_t batches = 0;

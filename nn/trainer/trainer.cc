@@ -32,7 +32,8 @@ Trainer::State::State(const Model& to_train, std::vector<Symbol> variables,
     : model(to_train),
       options(given),
       parameters(std::move(variables), optimizer, given),
-      base_rate(checked_rate(std::visit([](auto& kind) { return kind.learning_rate; }, optimizer))),
+      optimizer_rate(
+          checked_rate(std::visit([](auto& kind) { return kind.learning_rate; }, optimizer))),
       seed(given.seed) {
   if (options.accumulate < 1) fail("accumulate must be positive, but is {}", options.accumulate);
   if (!model.updates().empty()) fail("a model with updates of its own cannot be trained");
@@ -57,7 +58,7 @@ void Trainer::State::share(const std::vector<Symbol>& variables) const {
 }
 
 double Trainer::State::scheduled_rate() const {
-  return base_rate * (options.schedule ? options.schedule(steps) : 1);
+  return chosen_rate.value_or(optimizer_rate) * (options.schedule ? options.schedule(steps) : 1);
 }
 
 void Trainer::State::set_controls() const {
@@ -80,22 +81,33 @@ Metrics Trainer::State::run_training(std::span<const Tensor> batch) {
   return {};
 }
 
+template <class Work>
+Metrics Trainer::State::on_all_ranks(const Work& work) {
+  if (ranks() == 1) return work();
+  Metrics own;
+  try {
+    own = work();
+  } catch (...) {
+    exchange.join(*options.group, std::nullopt);
+    throw;
+  }
+  const std::optional<Metrics> joint = exchange.join(*options.group, own);
+  if (!joint) fail("it failed on another rank");
+  return *joint;
+}
+
 Metrics Trainer::State::add_to_sums(std::span<const Tensor> batch) {
   Metrics own;
   try {
-    own = run_training(batch);
-  } catch (...) {
-    // The others wait for this rank, and must skip the batch too.
-    if (ranks() > 1) exchange.join(*options.group, std::nullopt);
-    throw;
-  }
-  try {
-    const std::optional<Metrics> joint = ranks() > 1 ? exchange.join(*options.group, own) : own;
-    if (!joint) fail("the step failed on another rank");
-    if (joint->samples == 0) fail("the batch is empty on every rank");
-    waiting_weight += joint->weight;
-    ++waiting_batches < options.accumulate ? earlier_sums->copy_from(*sums) : update_from_sums();
-    return *joint;
+    const Metrics joint = on_all_ranks([&] { return own = run_training(batch); });
+    if (joint.samples == 0) fail("the batch is empty on every rank");
+    waiting_weight += joint.weight;
+    if (++waiting_batches < options.accumulate) {
+      earlier_sums->copy_from(*sums);
+    } else {
+      update_from_sums();
+    }
+    return joint;
   } catch (...) {
     if (own.samples > 0) restore_statistics();
     throw;
@@ -187,19 +199,20 @@ Metrics Trainer::evaluate(const Dataset& data, std::int64_t batch_size) {
   state_->share(buffers);
   const Dataset own =
       data.slice(data.size() * rank() / ranks(), data.size() * (rank() + 1) / ranks());
-  Metrics total;
-  for (const Batch& batch : batches(own, batch_size, {.shuffle = false})) {
-    total += evaluate(tensors_of(batch));
-  }
-  if (ranks() == 1) return total;
-  const std::optional<Metrics> joint = state_->exchange.join(*options().group, total);
-  if (!joint) fail("another rank has failed");
-  return *joint;
+  const auto evaluate_own = [&] {
+    Metrics total;
+    for (const Batch& batch : batches(own, batch_size, {.shuffle = false})) {
+      total += evaluate(tensors_of(batch));
+    }
+    return total;
+  };
+  return with_context([] { return "evaluation"; },
+                      [&] { return state_->on_all_ranks(evaluate_own); });
 }
 
 std::int64_t Trainer::steps() const { return state_->steps; }
 double Trainer::learning_rate() const { return state_->scheduled_rate(); }
-void Trainer::set_learning_rate(double rate) { state_->base_rate = checked_rate(rate); }
+void Trainer::set_learning_rate(double rate) { state_->chosen_rate = checked_rate(rate); }
 const Model& Trainer::model() const { return state_->model; }
 const TrainerOptions& Trainer::options() const { return state_->options; }
 int Trainer::rank() const { return state_->rank(); }

@@ -119,7 +119,7 @@ def train_in_tarn(recipe: Recipe, dtype: Any, program: Path) -> dict[str, Any]:
 
 
 def difference(actual: dict[str, Any], expected: dict[str, Any]) -> float:
-    """The worst tensor's distance from what is expected, as a share of how far training moved it."""
+    """The worst tensor's distance from the expected, as a share of how far training moved it."""
     start = make_network().state_dict()
     shares = [
         (actual[name] - wanted).norm() / (wanted - start[name]).norm()

@@ -59,6 +59,7 @@ TEST_F(TrainingFiles, ABadCheckpointChangesNothing) {
   first.step(images, labels);
   EXPECT_THAT([&] { first.save(path); }, FailsWith("1 of 2 batches"));
   first.flush();
+  first.set_learning_rate(0.3);
   first.save(path, {{"note", "mine"}});
   EXPECT_THAT([&] { make_trainer(nn::Sgd{}).load(path); }, FailsWith("adamw, not sgd"));
 
@@ -77,6 +78,7 @@ TEST_F(TrainingFiles, ABadCheckpointChangesNothing) {
   EXPECT_EQ(second.load(path), (nn::Notes{{"note", "mine"}}));
   EXPECT_EQ(values_of(second.model()), values_of(first.model()));
   EXPECT_EQ(second.steps(), 1);
+  EXPECT_EQ(second.learning_rate(), first.learning_rate());
 }
 
 TEST_F(TrainingFiles, AKilledRunResumesToTheSameBits) {
@@ -141,6 +143,8 @@ TEST_F(TrainingFiles, ResumingInsideAnEpochNeedsTheSameBatches) {
   options.batch_size = 4;
   EXPECT_THAT([&] { nn::fit(trainer, pictures(20), options); },
               FailsWith("batches of 2", "batches of 4"));
+  options.checkpoint = folder / "no" / "such";
+  EXPECT_THAT([&] { nn::fit(trainer, pictures(20), options); }, FailsWith("no/such"));
 }
 
 TEST_F(TrainingFiles, FitLearnsAndReports) {

@@ -13,7 +13,7 @@ namespace tarn::nn {
 
 /// What `fit` writes to standard output.
 enum class Progress : std::uint8_t {
-  automatic,  ///< a bar on a terminal, and otherwise lines
+  automatic,  ///< a bar for one process on a terminal, and otherwise lines
   bar,
   lines,  ///< one for each epoch, and one every half minute
   none,
