@@ -5,7 +5,7 @@
 
 namespace tarn::cpu {
 
-/// FCompute<Cpu> of "Conv" and its backward operators.
+/// FCompute<Cpu> of "Conv" and its backward operators, for float64.
 Kernel prepare_conv(conv_plan::Pass pass, const KernelSpec& spec);
 
 }  // namespace tarn::cpu

@@ -12,27 +12,26 @@ using matmul_plan::Pass;
 using matmul_plan::Plan;
 
 Kernel prepare_float64(const Plan& plan, const KernelSpec& spec) {
-  using T = double;
   const std::int64_t terms = plan.depth.size > 0 ? plan.terms.count() : 0;
   const Tiling tiling(
       {plan.batches.count(), plan.rows.size, plan.columns.size, plan.depth.size, terms});
   const auto compute = [plan, tiling, terms, request = spec.requests[0]](
-                           const KernelCall& call, std::int64_t task, Tile<T>& tile, std::byte*) {
+                           const KernelCall& call, std::int64_t task, Tile& tile, double*) {
     const auto [batch, rows, columns] = tiling[task];
     const Offsets start = plan.batches.at(batch);
     tile.clear(rows.size, columns.size);
     for (std::int64_t term = 0; term < terms; ++term) {
       const Offsets at = plan.terms.at(term, start);
-      const Matrix<const T> a{call.input<T>(plan.a_input) + at.a, plan.rows.size, plan.depth.size,
-                              plan.rows.step.a, plan.depth.step.a};
-      const Matrix<const T> b{call.input<T>(plan.b_input) + at.b, plan.depth.size,
-                              plan.columns.size, plan.depth.step.b, plan.columns.step.b};
+      const Matrix<const double> a{call.input<double>(plan.a_input) + at.a, plan.rows.size,
+                                   plan.depth.size, plan.rows.step.a, plan.depth.step.a};
+      const Matrix<const double> b{call.input<double>(plan.b_input) + at.b, plan.depth.size,
+                                   plan.columns.size, plan.depth.step.b, plan.columns.step.b};
       tile.add_product(a.row_block(rows), b.column_block(columns));
     }
-    const Matrix<T> c{call.output<T>(0) + start.c, plan.rows.size, plan.columns.size};
+    const Matrix<double> c{call.output<double>(0) + start.c, plan.rows.size, plan.columns.size};
     tile.store(c.block(rows, columns), request);
   };
-  return tiled_kernel<T>({"tiles", tiling, spec.threads}, compute);
+  return tiled_kernel({"tiles", tiling, spec.threads}, compute);
 }
 
 }  // namespace

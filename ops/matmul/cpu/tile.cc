@@ -12,45 +12,9 @@
 namespace tarn::cpu {
 namespace {
 
-template <class T>
-constexpr bool is_half = !std::is_same_v<T, Sum<T>>;
-
-/// Tarn's own conversions of the halves are calls, while Eigen's are inline.
-template <class T>
-using EigenType = std::conditional_t<std::is_same_v<T, float16>, Eigen::half,
-                                     std::conditional_t<is_half<T>, Eigen::bfloat16, T>>;
-
-template <class T>
-Sum<T> widen(T value) {
-  return static_cast<Sum<T>>(Eigen::numext::bit_cast<EigenType<T>>(value));
-}
-
-template <class T>
-T narrow(Sum<T> value) {
-  return Eigen::numext::bit_cast<T>(EigenType<T>(value));
-}
-
-/// The matrix itself, or for halves a copy in `buffer`.
-template <class T>
-Matrix<const Sum<T>> widened(const Matrix<const T>& matrix, [[maybe_unused]] Sum<T>* buffer) {
-  if constexpr (is_half<T>) {
-    const bool by_rows = matrix.column_step == 1;
-    const Matrix<const T> lines = by_rows ? matrix : matrix.transposed();
-    for (std::int64_t i = 0; i < lines.rows; ++i) {
-      std::transform(lines.row(i), lines.row(i) + lines.columns, buffer + i * lines.columns,
-                     [](T value) { return widen(value); });
-    }
-    const Matrix<const Sum<T>> copy{buffer, lines.rows, lines.columns};
-    return by_rows ? copy : copy.transposed();
-  } else {
-    return matrix;
-  }
-}
-
 /// Hands Eigen its packing buffers. For a row-major result, its "A" is our `b`.
-template <class S>
-struct Packing : Eigen::internal::level3_blocking<S, S> {
-  Packing(const TileSize& size, S* for_a, S* for_b) {
+struct Packing : Eigen::internal::level3_blocking<double, double> {
+  Packing(const TileSize& size, double* for_a, double* for_b) {
     this->m_blockA = for_b;
     this->m_blockB = for_a;
     this->m_mc = size.columns;
@@ -60,20 +24,20 @@ struct Packing : Eigen::internal::level3_blocking<S, S> {
 };
 
 /// c += a * b. It enters Eigen below `operator*`, which would allocate and start its own threads.
-template <int AOrder, int BOrder, class S>
-void multiply_in_order(const Matrix<const S>& a, const Matrix<const S>& b, const Matrix<S>& c,
-                       Packing<S>& packing) {
-  using Product = Eigen::internal::general_matrix_matrix_product<Eigen::Index, S, AOrder, false, S,
-                                                                 BOrder, false, Eigen::RowMajor, 1>;
+template <int AOrder, int BOrder>
+void multiply_in_order(const Matrix<const double>& a, const Matrix<const double>& b,
+                       const Matrix<double>& c, Packing& packing) {
+  using Product =
+      Eigen::internal::general_matrix_matrix_product<Eigen::Index, double, AOrder, false, double,
+                                                     BOrder, false, Eigen::RowMajor, 1>;
   Product::run(c.rows, c.columns, a.columns,                                    //
                a.data, AOrder == Eigen::RowMajor ? a.row_step : a.column_step,  //
                b.data, BOrder == Eigen::RowMajor ? b.row_step : b.column_step,  //
-               c.data, 1, c.row_step, S{1}, packing);
+               c.data, 1, c.row_step, 1.0, packing);
 }
 
-template <class S>
-void multiply(const Matrix<const S>& a, const Matrix<const S>& b, const Matrix<S>& c,
-              Packing<S> packing) {
+void multiply(const Matrix<const double>& a, const Matrix<const double>& b, const Matrix<double>& c,
+              Packing packing) {
   using Eigen::ColMajor, Eigen::RowMajor;
   const bool b_by_rows = b.column_step == 1;
   if (a.column_step == 1) {
@@ -88,69 +52,50 @@ void multiply(const Matrix<const S>& a, const Matrix<const S>& b, const Matrix<S
 
 std::string tile_implementation() { return "Eigen " + target_name(HWY_STATIC_TARGET); }
 
-template <class T>
-std::size_t Tile<T>::scratch_bytes(const TileSize& size) {
-  const std::size_t operands = aligned_bytes<Sum<T>>(size.rows * size.depth) +
-                               aligned_bytes<Sum<T>>(size.depth * size.columns);
-  return aligned_bytes<Sum<T>>(size.rows * size.columns) + operands * (is_half<T> ? 2 : 1);
+std::size_t Tile::scratch_bytes(const TileSize& size) {
+  return aligned_bytes(size.rows * size.columns) + aligned_bytes(size.rows * size.depth) +
+         aligned_bytes(size.depth * size.columns);
 }
 
-template <class T>
-Tile<T>::Tile(const TileSize& size, std::byte* scratch) : depth_(size.depth) {
+Tile::Tile(const TileSize& size, std::byte* scratch) : depth_(size.depth) {
   const auto take = [&](std::int64_t count) {
-    return reinterpret_cast<Sum<T>*>(
-        std::exchange(scratch, scratch + aligned_bytes<Sum<T>>(count)));
+    return reinterpret_cast<double*>(std::exchange(scratch, scratch + aligned_bytes(count)));
   };
   sums_.data = take(size.rows * size.columns);
   packed_a_ = take(size.rows * size.depth);
   packed_b_ = take(size.depth * size.columns);
-  widened_a_ = is_half<T> ? take(size.rows * size.depth) : nullptr;
-  widened_b_ = is_half<T> ? take(size.depth * size.columns) : nullptr;
 }
 
-template <class T>
-void Tile<T>::clear(std::int64_t rows, std::int64_t columns) {
+void Tile::clear(std::int64_t rows, std::int64_t columns) {
   sums_ = {sums_.data, rows, columns};
-  std::fill_n(sums_.data, rows * columns, Sum<T>{});
+  std::fill_n(sums_.data, rows * columns, 0.0);
 }
 
-template <class T>
-void Tile<T>::add_product(const Matrix<const T>& a, const Matrix<const T>& b) {
+void Tile::add_product(const Matrix<const double>& a, const Matrix<const double>& b) {
   for_each_span({0, a.columns}, depth_, [&](Span depth) {
-    multiply<Sum<T>>(widened(a.column_block(depth), widened_a_),
-                     widened(b.row_block(depth), widened_b_), sums_,
-                     {{sums_.rows, sums_.columns, depth.size}, packed_a_, packed_b_});
+    multiply(a.column_block(depth), b.row_block(depth), sums_,
+             {{sums_.rows, sums_.columns, depth.size}, packed_a_, packed_b_});
   });
 }
 
-template <class T>
-void Tile<T>::add_column(const T* values) {
+void Tile::add_column(const double* values) {
   for (std::int64_t i = 0; i < sums_.rows; ++i) {
-    Eigen::Map<Eigen::ArrayX<Sum<T>>>(sums_.row(i), sums_.columns) += widen(values[i]);
+    Eigen::Map<Eigen::ArrayXd>(sums_.row(i), sums_.columns) += values[i];
   }
 }
 
-template <class T>
-void Tile<T>::store(const Matrix<T>& to, Request request) const {
+void Tile::store(const Matrix<double>& to, Request request) const {
   for (std::int64_t i = 0; i < sums_.rows; ++i) {
     store(sums_.row(i), sums_.columns, to.row(i), request);
   }
 }
 
-template <class T>
-void Tile<T>::store(const Sum<T>* from, std::int64_t count, T* to, Request request) {
+void Tile::store(const double* from, std::int64_t count, double* to, Request request) {
   if (request == Request::add) {
-#pragma omp simd
-    for (std::int64_t i = 0; i < count; ++i) to[i] = narrow<T>(widen(to[i]) + from[i]);
+    Eigen::Map<Eigen::ArrayXd>(to, count) += Eigen::Map<const Eigen::ArrayXd>(from, count);
   } else {
-#pragma omp simd
-    for (std::int64_t i = 0; i < count; ++i) to[i] = narrow<T>(from[i]);
+    std::copy_n(from, count, to);
   }
 }
-
-template class Tile<float>;
-template class Tile<double>;
-template class Tile<float16>;
-template class Tile<bfloat16>;
 
 }  // namespace tarn::cpu

@@ -1,14 +1,12 @@
 #pragma once
 
-// One tile of a matrix product, computed by one thread. MatMul and Conv are both made of these.
+// One tile of a float64 product, computed by one thread with Eigen.
 
 #include <cstddef>
 #include <cstdint>
 #include <string>
-#include <type_traits>
 
 #include "ops/matmul/cpu/span.h"
-#include "tarn/core/dtype.h"
 #include "tarn/core/request.h"
 
 namespace tarn::cpu {
@@ -32,10 +30,6 @@ struct Matrix {
   Matrix column_block(Span of_columns) const { return block({0, rows}, of_columns); }
 };
 
-/// The type in which products of `T` are summed.
-template <class T>
-using Sum = std::conditional_t<std::is_same_v<T, double>, double, float>;
-
 /// The most that a tile holds, and how much depth it multiplies at a time.
 struct TileSize {
   std::int64_t rows = 1;
@@ -46,8 +40,7 @@ struct TileSize {
 /// The library and instruction set that tiles run on, for a kernel's name.
 std::string tile_implementation();
 
-/// Sums products in scratch memory. `T` is one of the four floating-point types.
-template <class T>
+/// Sums products in scratch memory.
 class Tile {
  public:
   /// A multiple of Backend::alignment.
@@ -57,22 +50,19 @@ class Tile {
   /// Starts again from zeros.
   void clear(std::int64_t rows, std::int64_t columns);
   /// The depth may be any.
-  void add_product(const Matrix<const T>& a, const Matrix<const T>& b);
+  void add_product(const Matrix<const double>& a, const Matrix<const double>& b);
   /// Adds one value to each row.
-  void add_column(const T* values);
+  void add_column(const double* values);
 
-  const Matrix<Sum<T>>& sums() const { return sums_; }
-  void store(const Matrix<T>& to, Request request) const;
-  /// Rounds once, after adding if the request is to add.
-  static void store(const Sum<T>* from, std::int64_t count, T* to, Request request);
+  const Matrix<double>& sums() const { return sums_; }
+  void store(const Matrix<double>& to, Request request) const;
+  static void store(const double* from, std::int64_t count, double* to, Request request);
 
  private:
   std::int64_t depth_;
-  Matrix<Sum<T>> sums_;
-  Sum<T>* packed_a_;
-  Sum<T>* packed_b_;
-  Sum<T>* widened_a_;
-  Sum<T>* widened_b_;
+  Matrix<double> sums_;
+  double* packed_a_;
+  double* packed_b_;
 };
 
 }  // namespace tarn::cpu

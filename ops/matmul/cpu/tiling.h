@@ -1,6 +1,6 @@
 #pragma once
 
-// Splitting matrix products into tiles, and tiles among threads. The tiles depend on the problem
+// Splitting float64 products into tiles, and tiles among threads. The tiles depend on the problem
 // alone, so the results have the same bits for any thread count.
 
 #include <algorithm>
@@ -15,9 +15,8 @@
 namespace tarn::cpu {
 
 /// Rounded up, so that what follows in scratch memory is aligned too.
-template <class T>
-std::size_t aligned_bytes(std::int64_t count) {
-  return round_up(static_cast<std::size_t>(count) * sizeof(T), Backend::alignment);
+inline std::size_t aligned_bytes(std::int64_t count) {
+  return round_up(static_cast<std::size_t>(count) * sizeof(double), Backend::alignment);
 }
 
 /// `count` results of the same size, each the sum of `terms` products.
@@ -65,17 +64,18 @@ struct TileTasks {
 };
 
 /// A kernel that calls `body(call, task, tile, buffer)` for each task.
-template <class T, class Body>
+template <class Body>
 Kernel tiled_kernel(const TileTasks& tasks, Body body) {
   const TileSize size = tasks.tiling.size();
   const std::int64_t count = tasks.count;
   const int threads = count > 1 ? tasks.tiling.threads(tasks.available_threads) : 1;
-  const std::size_t worker_bytes = tasks.buffer_bytes + Tile<T>::scratch_bytes(size);
+  const std::size_t worker_bytes = tasks.buffer_bytes + Tile::scratch_bytes(size);
   const auto run = [=, buffer_bytes = tasks.buffer_bytes](const KernelCall& call) {
     parallel_for(count, threads, [&](std::int64_t begin, std::int64_t end, int worker) {
       std::byte* const buffer = call.scratch + static_cast<std::size_t>(worker) * worker_bytes;
-      Tile<T> tile(size, buffer + buffer_bytes);
-      for (std::int64_t task = begin; task < end; ++task) body(call, task, tile, buffer);
+      Tile tile(size, buffer + buffer_bytes);
+      for (std::int64_t task = begin; task < end; ++task)
+        body(call, task, tile, reinterpret_cast<double*>(buffer));
     });
   };
   return {.run = run,
