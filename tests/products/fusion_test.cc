@@ -37,7 +37,8 @@ class Layers {
   }
   Symbol conv(const Symbol& x, std::int64_t filters, std::int64_t side, std::int64_t groups = 1) {
     const Symbol weights = fixed({filters, x.shape()[1].size() / groups, side, side});
-    return tarn::conv(x, weights, fixed({filters}), {.pad = {side / 2, side / 2}, .groups = groups});
+    return tarn::conv(x, weights, fixed({filters}),
+                      {.pad = {side / 2, side / 2}, .groups = groups});
   }
 
  private:
@@ -93,9 +94,12 @@ class Fusion : public OnEveryTarget {
 INSTANTIATE_TEST_SUITE_P(, Fusion, testing::ValuesIn(all_targets()), target_test_name);
 
 TEST_P(Fusion, EachAlgorithmMatchesTheOracleWithAndWithoutOptimisation) {
-  const auto options = [](int rank, std::int64_t stride, std::int64_t pad_begin, std::int64_t pad_end) {
-    return ConvOptions{.stride = Dims::filled(rank, stride), .dilation = Dims::filled(rank, 1),
-                       .pad_begin = Dims::filled(rank, pad_begin), .pad_end = Dims::filled(rank, pad_end)};
+  const auto options = [](int rank, std::int64_t stride, std::int64_t pad_begin,
+                          std::int64_t pad_end) {
+    return ConvOptions{.stride = Dims::filled(rank, stride),
+                       .dilation = Dims::filled(rank, 1),
+                       .pad_begin = Dims::filled(rank, pad_begin),
+                       .pad_end = Dims::filled(rank, pad_end)};
   };
   const std::pair<Bilinear, const char*> cases[] = {
       {conv_problem({2, 19, 15, 18}, {21, 19, 3, 3}, options(2, 1, 1, 1)), "Winograd 4x4"},
@@ -112,12 +116,14 @@ TEST_P(Fusion, EachAlgorithmMatchesTheOracleWithAndWithoutOptimisation) {
     for (std::size_t i = 0; i < 3; ++i) tensors[i] = random_tensor(random, {problem.shapes[i]});
     const std::vector<double> expected = evaluate(problem, tensors)[product];
     const Symbol x = input("x", problem.shapes[left_operand]);
-    const Model model({x}, {conv(x, tensors[right_operand], std::any_cast<ConvOptions>(problem.attributes))});
+    const Model model(
+        {x}, {conv(x, tensors[right_operand], std::any_cast<ConvOptions>(problem.attributes))});
     for (const bool optimize : {true, false}) {
       Executor executor(model, {.optimize = optimize, .profile = true});
       expect_close(executor.run(tensors[left_operand])[0].to_doubles(), expected);
       if (optimize) {
-        EXPECT_THAT(executor.profile(), Contains(testing::Field(&ProfileEntry::kernel, HasSubstr(algorithm))));
+        EXPECT_THAT(executor.profile(),
+                    Contains(testing::Field(&ProfileEntry::kernel, HasSubstr(algorithm))));
       }
     }
   }
@@ -152,9 +158,10 @@ TEST_P(Fusion, AClampKeepsNaN) {
 
 PoolOptions random_pool(Random& random) {
   using enum PoolConvention;
-  PoolOptions options{.type = pick(random, std::array{PoolType::max, PoolType::max, PoolType::avg, PoolType::lp}),
-                      .convention = pick(random, std::array{valid, ceil}),
-                      .count_include_pad = draw(random, 0, 1) == 0};
+  PoolOptions options{
+      .type = pick(random, std::array{PoolType::max, PoolType::max, PoolType::avg, PoolType::lp}),
+      .convention = pick(random, std::array{valid, ceil}),
+      .count_include_pad = draw(random, 0, 1) == 0};
   for (int axis = 0; axis < 2; ++axis) {
     options.kernel.push_back(draw(random, 1, 4));
     options.stride.push_back(draw(random, 1, 3));
@@ -180,6 +187,27 @@ TEST_P(Fusion, PoolingRunsOnBandsOfTheConvolution) {
   }
 }
 
+TEST_P(Fusion, ADepthwiseConvolutionReadsBandsOfTheOneAhead) {
+  for (const std::int64_t stride : {1, 2}) {
+    const Network network = [=](Layers& layers, const Symbol& x) {
+      const Symbol expanded = clip(layers.conv(x, 44, 1), 0, 6);
+      const Symbol weights = layers.fixed({44, 1, 3, 5});
+      const ConvOptions options{.stride = {stride, stride}, .pad = {1, 2}, .groups = 44};
+      return hard_swish(conv(expanded, weights, layers.fixed({44}), options));
+    };
+    EXPECT_THAT(kernels_of({2, 4, 31, 50}, network), ElementsAre(HasSubstr("with depthwise")));
+  }
+}
+
+// The convolution's result is too large to be worth folding, but its pooled one is not.
+TEST_P(Fusion, AFusedConvolutionOfFixedValuesIsFolded) {
+  const Network network = [](Layers& layers, const Symbol& x) {
+    const Symbol large = layers.conv(layers.fixed({1, 1, 32, 32}), 24, 3);
+    return x + pool(large, {.kernel = {4, 4}, .stride = {4, 4}});
+  };
+  EXPECT_THAT(kernels_of({1, 24, 8, 8}, network), ElementsAre(HasSubstr("Add")));
+}
+
 TEST_P(Fusion, OnlyAMeanMovesAheadOfAPointwiseConvolution) {
   const auto kernels = [](const PoolOptions& options) {
     return kernels_of({2, 6, 9, 9}, [&](Layers& layers, const Symbol& x) {
@@ -196,12 +224,15 @@ TEST_P(Fusion, OnlyAMeanMovesAheadOfAPointwiseConvolution) {
 
 TEST_P(Fusion, ConvolutionsWriteAConcatInPlaceAndPoolIt) {
   const auto joined = [](Layers& layers, const Symbol& x) {
-    return concat({relu(layers.conv(x, 5, 1)), sigmoid(layers.conv(x, 19, 3)), layers.conv(x, 16, 3, 16)}, 1);
+    return concat(
+        {relu(layers.conv(x, 5, 1)), sigmoid(layers.conv(x, 19, 3)), layers.conv(x, 16, 3, 16)}, 1);
   };
   const Dims shape{2, 16, 17, 18};
   EXPECT_THAT(kernels_of(shape, joined), ElementsAre(fused, fused, fused));
   // As a model's output, the result cannot take over the memory of what was written so far.
-  const Network last = [&](Layers& layers, const Symbol& x) { return transpose(joined(layers, x), {0, 2, 3, 1}); };
+  const Network last = [&](Layers& layers, const Symbol& x) {
+    return transpose(joined(layers, x), {0, 2, 3, 1});
+  };
   EXPECT_THAT(kernels_of(shape, last), ElementsAre(fused, fused, fused));
   const Network pooled = [&](Layers& layers, const Symbol& x) {
     return pool(joined(layers, x), {.kernel = {3, 3}, .stride = {2, 2}});
@@ -220,7 +251,8 @@ TEST_P(Fusion, APointwiseConvolutionNormalisesAndJoinsItsInputAsItLoads) {
   const Dims shape{2, 3, 12, 11};
   EXPECT_THAT(kernels_of(shape, dense_block), ElementsAre(fused, fused, fused, fused));
   const Network transition = [&](Layers& layers, const Symbol& x) {
-    return pool(dense_block(layers, x), {.type = PoolType::avg, .kernel = {2, 2}, .stride = {2, 2}});
+    return pool(dense_block(layers, x),
+                {.type = PoolType::avg, .kernel = {2, 2}, .stride = {2, 2}});
   };
   EXPECT_THAT(kernels_of(shape, transition).back(), fused);
 }
@@ -246,14 +278,17 @@ TEST_P(Fusion, MatMulReadsATransposedOperandWhereItLies) {
   const Tensor given = random_tensor(random, {{3, 5, 7}});
   Executor executor(model);
   EXPECT_EQ(executor.prepare({given.type()}).kernel_count, 1);
-  expect_close(executor.run(given)[0].to_doubles(), matmul(given, transpose(given, {0, 2, 1})).to_doubles());
+  expect_close(executor.run(given)[0].to_doubles(),
+               matmul(given, transpose(given, {0, 2, 1})).to_doubles());
 }
 
 TEST(Gemm, ScalesBothTermsAndSkipsCIfBetaIsZero) {
   const Tensor a = tensor_of({{2, 1}}, {1, 2}), b = tensor_of({{2, 2}}, {1, 2, 3, 4});
   const Tensor c = tensor_of({{2}}, {1, std::numeric_limits<double>::infinity()});
-  EXPECT_THAT(gemm(a, b, c, {.alpha = 2, .beta = 0, .transpose_a = true}).to_doubles(), ElementsAre(14, 20));
-  EXPECT_EQ(gemm(a, b, c, {.beta = 3, .transpose_a = true, .transpose_b = true}).to_doubles()[0], 8);
+  EXPECT_THAT(gemm(a, b, c, {.alpha = 2, .beta = 0, .transpose_a = true}).to_doubles(),
+              ElementsAre(14, 20));
+  EXPECT_EQ(gemm(a, b, c, {.beta = 3, .transpose_a = true, .transpose_b = true}).to_doubles()[0],
+            8);
 }
 
 }  // namespace

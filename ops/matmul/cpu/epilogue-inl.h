@@ -33,13 +33,17 @@ HWY_INLINE void store_up_to(Vector v, float* to, std::int64_t count) {
   simd::store_as(Floats(), v, to, static_cast<std::size_t>(count));
 }
 
-/// Keeps NaN in `v`.
-HWY_INLINE Vector clamped(Vector v, Vector low, Vector high) {
-  // These give their second operand if it is NaN, but only on x86.
-  if constexpr (HWY_ARCH_X86) return hn::Min(high, hn::Max(low, v));
-  v = hn::IfThenElse(v < low, low, v);
-  return hn::IfThenElse(v > high, high, v);
+// These keep NaN in `v`. Only on x86 do Min and Max give their second operand if it is NaN.
+
+HWY_INLINE Vector at_least(Vector v, Vector low) {
+  return HWY_ARCH_X86 ? hn::Max(low, v) : hn::IfThenElse(v < low, low, v);
 }
+
+HWY_INLINE Vector at_most(Vector v, Vector high) {
+  return HWY_ARCH_X86 ? hn::Min(high, v) : hn::IfThenElse(v > high, high, v);
+}
+
+HWY_INLINE Vector clamped(Vector v, Vector low, Vector high) { return at_most(at_least(v, low), high); }
 
 /// The results for up to `count` sums of one row, from `column` on.
 HWY_INLINE Vector finished(Vector sums, const Epilogue& epilogue, std::int64_t row,

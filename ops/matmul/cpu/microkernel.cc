@@ -11,6 +11,7 @@
 
 #include "core/simd/transpose-inl.h"
 #include "ops/matmul/cpu/epilogue-inl.h"
+#include "ops/matmul/cpu/prefetch.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tarn::cpu::HWY_NAMESPACE {
@@ -47,6 +48,9 @@ struct Sweep {
   /// What to prefetch, and how far that moves with each step of the depth. It may be any address.
   std::uintptr_t ahead = 0;
   std::uintptr_t ahead_step = 0;
+  /// The same for `Product::upcoming`, and for each block.
+  std::uintptr_t upcoming = 0;
+  std::int64_t upcoming_lines = 0;
 };
 
 /// For a block whose last vector is not full. `sums` has rows of `panel_width`.
@@ -90,11 +94,29 @@ HWY_INLINE void store_block(const Sweep& sweep, std::int64_t first_row,
       sums[i][j] += hn::LoadU(d, epilogue.residual + i * epilogue.residual_row_step + j * lanes);
     });
   }
-  if (epilogue.low != Epilogue().low || epilogue.high != Epilogue().high) {
-    const Vector low = hn::Set(d, epilogue.low), high = hn::Set(d, epilogue.high);
-    each([&](int i, int j) HWY_ATTR { sums[i][j] = clamped(sums[i][j], low, high); });
+  if (epilogue.low != Epilogue().low) {
+    const Vector low = hn::Set(d, epilogue.low);
+    each([&](int i, int j) HWY_ATTR { sums[i][j] = at_least(sums[i][j], low); });
+  }
+  if (epilogue.high != Epilogue().high) {
+    const Vector high = hn::Set(d, epilogue.high);
+    each([&](int i, int j) HWY_ATTR { sums[i][j] = at_most(sums[i][j], high); });
   }
   each([&](int i, int j) HWY_ATTR { hn::StoreU(sums[i][j], d, c[i] + j * lanes); });
+}
+
+/// Another core may own these lines, and then a store to one takes as long as a shallow block.
+template <int Rows, int Vectors>
+HWY_INLINE void prefetch_results(const Sweep& sweep, std::int64_t first_row) {
+  constexpr int lines = ceil_div<int>(Vectors * sizeof(Vector), line_bytes);
+  const auto each_line = [&](const float* data, std::int64_t row_step, const auto& prefetch) {
+    const std::uintptr_t start = address_past(data, first_row * row_step + sweep.column);
+    for_each_vector<Rows, lines>([&](int i, int j) { prefetch(start + i * row_step * sizeof(float) + j * line_bytes); });
+  };
+  const Product& product = sweep.product;
+  each_line(product.c.data, product.c.row_step, prefetch_to_write);
+  const Epilogue& epilogue = product.epilogue;
+  if (epilogue.residual != nullptr && epilogue.residual != product.c.data) each_line(epilogue.residual, epilogue.residual_row_step, prefetch_to_read);
 }
 
 /// Computes `blocks` blocks, one under the other.
@@ -110,11 +132,16 @@ HWY_FLATTEN void multiply_blocks(Sweep& sweep, std::int64_t first_row, std::int6
     Vector sums[Rows][Vectors];
     for_each_vector<Rows, 1>([&](int i, int) { a[i] = row_of(product.a, first_row + i); });
     for_each_vector<Rows, Vectors>([&](int i, int j) HWY_ATTR { sums[i][j] = hn::Zero(d); });
+    for (std::int64_t i = 0; i < sweep.upcoming_lines; ++i) {
+      prefetch_to_read(sweep.upcoming + i * line_bytes);
+    }
+    sweep.upcoming += sweep.upcoming_lines * line_bytes;
+    prefetch_results<Rows, Vectors>(sweep, first_row + 2L * block_rows);
     for (const Segment& segment : sweep.segments) {
       std::int64_t at_a = segment.a;
       const float* b = sweep.b + segment.b;
       for (std::int64_t left = product.depth; left > 0; --left) {
-        __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);  // NOLINT(*-int-to-ptr)
+        prefetch_to_read(ahead);
         Vector right[Vectors];
         for_each_vector<1, Vectors>([&](int, int j)
                                         HWY_ATTR { right[j] = hn::LoadU(d, b + j * lanes); });
@@ -139,7 +166,7 @@ constexpr auto block_kernels(std::integer_sequence<int, Index...>) {
 void multiply(const Product& product) {
   static constexpr auto kernels =
       block_kernels(std::make_integer_sequence<int, block_rows * block_vectors>());
-  if (product.rows == 0) return;
+  if (product.rows == 0 || product.columns == 0) return;
   // Blocks of nearly equal height, since one of a row or two would wait on its own sums.
   const std::int64_t blocks = ceil_div<std::int64_t>(product.rows, block_rows);
   const std::int64_t height = ceil_div(product.rows, blocks);
@@ -147,9 +174,14 @@ void multiply(const Product& product) {
   Sweep sweep{product, product.segments.empty() ? whole_depth : product.segments};
   const bool is_packed = product.b.depth_step == panel_width;
   if (is_packed) sweep.ahead_step = std::min(ceil_div(panel_width * 4, blocks), line_bytes);
+  if (!product.upcoming.empty()) {
+    const std::int64_t all_blocks = blocks * ceil_div(product.columns, panel_width);
+    sweep.upcoming = address_past(product.upcoming.data(), 0);
+    sweep.upcoming_lines = ceil_div<std::int64_t>(std::ssize(product.upcoming) * 4, all_blocks * line_bytes);
+  }
   for (std::int64_t panel = 0; sweep.column < product.columns; sweep.column += panel_width) {
     sweep.b = product.b.data + panel++ * product.b.panel_step;
-    sweep.ahead = reinterpret_cast<std::uintptr_t>(sweep.b) + product.b.panel_step * sizeof(float);
+    sweep.ahead = address_past(sweep.b, product.b.panel_step);
     const std::int64_t width = std::min(panel_width, product.columns - sweep.column);
     const std::int64_t kernel = (ceil_div(width, lanes) - 1) * block_rows + height - 1;
     kernels[kernel](sweep, 0, blocks - lower);
@@ -175,11 +207,11 @@ void copy(const StridedMatrix& matrix, float* to, std::int64_t row_step) {
 HWY_FLATTEN void copy_rectified(const StridedMatrix& matrix, const float* scale, const float* shift,
                                 float* to, std::int64_t row_step) {
   const auto [data, rows, columns, from_step, column_step] = matrix;
-  const Vector zero = hn::Zero(Floats()), infinity = hn::Set(Floats(), Epilogue().high);
+  
   const auto copy_vector = [&](const float* from, std::int64_t i, std::int64_t count) HWY_ATTR {
     const Vector v = hn::MulAdd(load_up_to(from + i, count), load_up_to(scale + i, count),
                                 load_up_to(shift + i, count));
-    store_up_to(clamped(v, zero, infinity), to + i, count);
+    store_up_to(at_least(v, hn::Zero(Floats())), to + i, count);
   };
   for (std::int64_t row = 0; row < rows; ++row, to += row_step) {
     std::int64_t i = 0;

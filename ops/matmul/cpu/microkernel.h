@@ -55,6 +55,8 @@ struct Product {
   std::span<const Segment> segments{};
   bool accumulates = false;
   Epilogue epilogue{};
+  /// What the caller reads next. It is prefetched bit by bit, while the product is computed.
+  std::span<const float> upcoming{};
 };
 
 /// A matrix to copy. It is quickest if one of the steps is 1.

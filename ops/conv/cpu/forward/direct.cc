@@ -61,7 +61,7 @@ bool stays_inside(const Axis& axis) {
 }
 
 /// Whole planes, or some rows of one.
-struct Band {
+struct Rows {
   Span planes;
   Span rows;
 };
@@ -88,7 +88,7 @@ class Direct final : public Method {
     const std::int64_t height = plan.axes[1].out;
     for (std::int64_t line = work.items.begin; line < work.items.end();) {
       const std::int64_t left = work.items.end() - line, row = line % height;
-      Band band{{line / height, 1}, {row, part_size(std::min(left, height - row), band_rows_)}};
+      Rows band{{line / height, 1}, {row, part_size(std::min(left, height - row), band_rows_)}};
       if (band.rows.size == height) band.planes.size = std::min(band_planes_, left / height);
       convolve(work, band, line * plan.axes[2].out - work.first_cell);
       line += band.planes.size * band.rows.size;
@@ -161,7 +161,7 @@ class Direct final : public Method {
     return end;
   }
 
-  void stage(const Source& x, const Band& band, float* to) const {
+  void stage(const Source& x, const Rows& band, float* to) const {
     const auto& [depth, height, width] = plan.axes;
     const Reach layers(depth, 1);
     const std::int64_t unused_rows =
@@ -185,7 +185,7 @@ class Direct final : public Method {
     copy_run(x, pending, to);
   }
 
-  const float* input_of(const Work& work, const Band& band) const {
+  const float* input_of(const Work& work, const Rows& band) const {
     if (!is_staged_) {
       return static_cast<const float*>(work.x.pieces[0]) +
              offset(band.planes.begin, band.rows.begin * rows_.output_step, 0);
@@ -194,7 +194,20 @@ class Direct final : public Method {
     return copy_.in(work.scratch);
   }
 
-  void convolve(const Work& work, const Band& band, std::int64_t first_cell) const {
+  /// The input rows that a band as high as this one would read next, if they are far away.
+  std::span<const float> rows_after(const Work& work, const Rows& band) const {
+    const auto& [depth, height, width] = plan.axes;
+    constexpr std::int64_t cached_floats = 1 << 20;
+    const bool is_one_range = pieces_.size() <= 1 && plan.groups == 1 && depth.in == 1 && depth.out == 1;
+    if (!is_one_range || plan.batch * plan.input_cells() * channels_ < cached_floats) return {};
+    const std::int64_t last_row = height.origin(band.rows.end() - 1) + height.extent();
+    const std::int64_t first = (band.planes.end() - 1) * height.in + std::clamp<std::int64_t>(last_row, 0, height.in);
+    const std::int64_t count = std::min(band.planes.size * band.rows.size * height.stride, plan.batch * height.in - first);
+    const std::int64_t row_size = width.in * channels_;
+    return {static_cast<const float*>(work.x.pieces[0]) + first * row_size, static_cast<std::size_t>(count * row_size)};
+  }
+
+  void convolve(const Work& work, const Rows& band, std::int64_t first_cell) const {
     const float* const x = input_of(work, band);
     const std::int64_t depth = plan.patch_size();
     const std::int64_t count = band.planes.size * band.rows.size * plan.axes[2].out;
@@ -216,7 +229,8 @@ class Direct final : public Method {
                               .b = kernel_.packed(weights, depth),
                               .c = {y + column, work.y_step},
                               .segments = taps_,
-                              .epilogue = work.epilogue.from(cell, column)});
+                              .epilogue = work.epilogue.from(cell, column),
+.upcoming = cells.end() == count ? rows_after(work, band) : std::span<const float>()});
           });
           activation_.apply_formula(y, cells.size, work.channels.size, work.y_step);
         });

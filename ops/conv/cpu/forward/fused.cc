@@ -54,6 +54,8 @@ enum Input : std::size_t {
   bias_input,
   scale_input,
   shift_input,
+  depthwise_weights_input,
+  depthwise_bias_input,
   first_piece
 };
 
@@ -61,6 +63,7 @@ struct FusedOptions {
   Convolution convolution{};
   Shape result{};
   std::int64_t first_channel = 0;
+  bool has_fixed_weights = true;
 };
 
 Kernel prepare_fused(const KernelSpec& spec) {
@@ -71,7 +74,9 @@ Kernel prepare_fused(const KernelSpec& spec) {
                     cells = spec.outputs[0].size() / step, bias = OptionalInput(spec, bias_input),
                     residual = OptionalInput(spec, residual_input),
                     scale = OptionalInput(spec, scale_input),
-                    shift = OptionalInput(spec, shift_input)](const KernelCall& call) {
+                    shift = OptionalInput(spec, shift_input),
+                    depthwise_bias =
+                        OptionalInput(spec, depthwise_bias_input)](const KernelCall& call) {
     float* const y = call.output<float>(0);
     const float* const partial = call.input<float>(partial_input);
     if (first > 0 && partial != y) kernel.copy({partial, cells, first, step}, y, step);
@@ -79,6 +84,7 @@ Kernel prepare_fused(const KernelSpec& spec) {
                  .weights = call.input<float>(call.inputs.size() - 1),
                  .bias = bias.of(call),
                  .residual = residual.of(call),
+                 .reader = {call.input<float>(depthwise_weights_input), depthwise_bias.of(call)},
                  .y = y + first,
                  .y_step = step},
                 call.scratch);
@@ -104,16 +110,21 @@ const Op& fused_op() {
 FusedConv from_fused(const Node& node) {
   const auto& options = std::any_cast<const FusedOptions&>(node.attributes);
   const std::vector<Symbol>& inputs = node.inputs;
+  const bool is_packed = options.convolution.weights == WeightForm::packed;
   return {.plan = options.convolution.plan,
           .pieces = {inputs.begin() + first_piece, inputs.end() - 1},
           .scale = inputs[scale_input],
           .shift = inputs[shift_input],
-          .weights = inputs.back(),
+          .weights = is_packed ? inputs.back().node().inputs[0] : inputs.back(),
+          .has_fixed_weights = options.has_fixed_weights,
           .finish = {inputs[bias_input], inputs[residual_input], options.convolution.activation},
           .pool = options.convolution.pool,
           .result = node.outputs[0].shape,
           .first_channel = options.first_channel,
-          .partial = inputs[partial_input]};
+          .partial = inputs[partial_input],
+          .depthwise = options.convolution.depthwise,
+          .depthwise_weights = inputs[depthwise_weights_input],
+          .depthwise_bias = inputs[depthwise_bias_input]};
 }
 
 }  // namespace
@@ -135,26 +146,30 @@ std::optional<FusedConv> FusedConv::behind(const Symbol& value, Device device) {
 
 Symbol FusedConv::build() const {
   FusedOptions options{
-      {plan, algorithm, {}, finish.activation, pool, weight_form}, result, first_channel};
-  std::vector inputs{partial, finish.residual, finish.bias, scale, shift};
+      {.plan = plan,
+       .algorithm = streams() ? Algorithm::winograd4 : choose_algorithm(plan, !has_fixed_weights),
+       .activation = finish.activation,
+       .pool = pool,
+       .weights = streams() ? WeightForm::plain : WeightForm::packed,
+       .depthwise = depthwise},
+      result,
+      first_channel,
+      has_fixed_weights};
+  std::vector inputs{partial, finish.residual,   finish.bias,   scale,
+                     shift,   depthwise_weights, depthwise_bias};
   for (const Symbol& piece : pieces) {
     inputs.push_back(piece);
     if (is_present(scale)) options.convolution.pieces.push_back(piece.shape().sizes().back());
   }
-  inputs.push_back(weights);
+  inputs.push_back(packed_weights());
   return make_node(fused_op(), options, std::move(inputs));
 }
 
-Symbol FusedConv::build_packed(bool has_fixed_weights) {
-  if (!has_fixed_weights && !pool && streams_weights(plan)) {
-    algorithm = Algorithm::winograd4;
-    weight_form = WeightForm::plain;
-    return build();
-  }
-  algorithm = choose_algorithm(plan, !has_fixed_weights);
-  weights = make_node(pack_op(), PackOptions{algorithm, plan.groups, microkernel().panel_width},
-                      {weights});
-  return build();
+Symbol FusedConv::packed_weights() const {
+  if (streams()) return weights;
+  const PackOptions options{choose_algorithm(plan, !has_fixed_weights), plan.groups,
+                            microkernel().panel_width};
+  return make_node(pack_op(), options, {weights});
 }
 
 }  // namespace tarn::cpu

@@ -22,9 +22,12 @@ struct FusedConv {
   /// Whether other convolutions write other channels of its result.
   bool is_part() const { return result.sizes().back() != plan.groups * plan.out_channels; }
 
+  /// Whether Winograd transforms the weights as it goes, so that they need no packing.
+  bool streams() const { return !has_fixed_weights && !pool && streams_weights(plan); }
+
+  /// The weights as the kernel reads them.
+  Symbol packed_weights() const;
   Symbol build() const;
-  /// The form that can run.
-  Symbol build_packed(bool has_fixed_weights);
 
   conv_plan::Plan plan{};
   /// As in a Source.
@@ -32,15 +35,17 @@ struct FusedConv {
   Symbol scale = absent();
   Symbol shift = absent();
   Symbol weights{};
-  /// Set once the weights are packed.
-  Algorithm algorithm = Algorithm::direct;
-  WeightForm weight_form = WeightForm::packed;
+  bool has_fixed_weights = true;
   Finish finish{};
   std::optional<PoolOptions> pool{};
   Shape result{};
   /// It writes the result's channels from this one on. `partial` has those before it.
   std::int64_t first_channel = 0;
   Symbol partial = absent();
+  /// Its weights are packed.
+  std::optional<DepthwiseStage> depthwise{};
+  Symbol depthwise_weights = absent();
+  Symbol depthwise_bias = absent();
 };
 
 }  // namespace tarn::cpu

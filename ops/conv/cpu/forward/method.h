@@ -41,10 +41,16 @@ struct Source {
   const float* shift = nullptr;
 };
 
+/// Of a BandReader that has any.
+struct ReaderOperands {
+  const float* weights = nullptr;
+  const float* bias = nullptr;
+};
+
 /// Some of the output. Cells are counted through the whole batch.
 struct Work {
   Source x;
-  /// From `pack_filters`.
+  /// From a FilterPacker.
   const float* weights = nullptr;
   Span items{};
   Span channels{};
@@ -53,6 +59,7 @@ struct Work {
   float* y = nullptr;
   std::int64_t y_step = 0;
   Epilogue epilogue{};
+  ReaderOperands reader{};
   std::byte* scratch = nullptr;
 };
 
@@ -65,11 +72,14 @@ class Method {
   Method(const Method&) = delete;
   virtual ~Method() = default;
 
+  /// It is called for all work that is to run, and gives the bytes of scratch memory for that.
+  virtual std::size_t prepare(Span /*items*/, std::int64_t /*channels*/) { return scratch.bytes(); }
   virtual void compute(const Work& work) const = 0;
 
-  std::int64_t plane_items() const { return ceil_div(plan.axes[1].out, strip_rows) * strip_items; }
+  std::int64_t plane_items() const { return ceil_div(plane_rows, strip_rows) * strip_items; }
 
   const conv_plan::Plan plan;
+  std::int64_t plane_rows = plan.axes[1].out;
   std::int64_t strip_rows = 1;
   std::int64_t strip_items = 1;
   /// How many rows of the microkernel an item has.

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "graph/node_copy.h"
+#include "ops/conv/cpu/depthwise.h"
+#include "ops/conv/cpu/forward/band_readers.h"
 #include "ops/conv/cpu/forward/fused.h"
 #include "ops/elementwise/inspect.h"
 #include "ops/pooling/plan.h"
@@ -61,7 +63,7 @@ bool takes_means(const pooling::Geometry& geometry) {
     return geometry.count_include_pad && (axis.pad_begin > 0 || axis.pad_end > 0);
   };
   return geometry.type == PoolType::avg && geometry.divisor_override == 0 &&
-         has_plain_windows(geometry) && std::ranges::none_of(geometry.axes, counts_padding);
+         has_plain_windows(geometry.axes) && std::ranges::none_of(geometry.axes, counts_padding);
 }
 
 Symbol with_pool_ahead(FusedConv conv, const RewriteContext& pool,
@@ -111,7 +113,9 @@ Symbol absorb_pooling(const FusedConv& conv, const RewriteContext& pool) {
   if (shrinks && conv.is_linear() && is_pointwise_conv(conv.plan) && takes_means(geometry)) {
     return with_pool_ahead(conv, pool, geometry);
   }
-  return BandPool::takes(options, x.type().concrete()) ? with_pool_behind(x, pool) : Symbol();
+  // The last window of that convention may overhang the padding by more than a stride.
+  if (x.shape().rank() != 4 || options.convention == PoolConvention::same) return {};
+  return suits_bands(geometry.axes) ? with_pool_behind(x, pool) : Symbol();
 }
 
 /// Each convolution writes its channels into the result, and hands that on to the next.
@@ -141,6 +145,30 @@ Symbol absorbed(const RewriteContext& reader, std::size_t input) {
                                                                                   : Symbol();
 }
 
+/// A depthwise convolution reads the bands of the convolution ahead of it.
+Symbol with_producer(const FusedConv& conv, const RewriteContext& context) {
+  // Anything smaller stays in the L2 caches anyway.
+  constexpr std::size_t fewest_bytes = 512 << 10;
+  const Symbol& x = conv.pieces[0];
+  if (!is_depthwise(conv.plan) || conv.plan.out_channels != 1) return {};
+  if (conv.pool || is_present(conv.finish.residual) || context.readers(x) != 1 ||
+      context.is_fixed(x))
+    return {};
+  if (x.shape().rank() != 4 || x.type().concrete().bytes() < fewest_bytes ||
+      !suits_bands(conv.plan.axes))
+    return {};
+  std::optional<FusedConv> producer = FusedConv::behind(x, context.device);
+  if (!producer || producer->pool || producer->depthwise || producer->is_part()) return {};
+  if (is_present(producer->finish.residual) || producer->streams()) return {};
+  producer->depthwise = {conv.plan, conv.finish.activation};
+  producer->depthwise_weights = conv.packed_weights();
+  producer->depthwise_bias = conv.finish.bias;
+  producer->result = conv.result;
+  producer->first_channel = conv.first_channel;
+  producer->partial = conv.partial;
+  return producer->build();
+}
+
 }  // namespace
 
 Symbol with_prologue(const Symbol& result, Device device) {
@@ -166,7 +194,9 @@ std::vector<Symbol> absorb_into_conv(const RewriteContext& reader, std::size_t i
 std::vector<Symbol> pack_conv_weights(const RewriteContext& context) {
   std::optional<FusedConv> conv = FusedConv::behind(context.result, context.device);
   if (!conv) return {};
-  return {conv->build_packed(context.is_fixed(conv->weights))};
+  conv->has_fixed_weights = context.is_fixed(conv->weights);
+  const Symbol joined = with_producer(*conv, context);
+  return {joined.defined() ? joined : conv->build()};
 }
 
 }  // namespace tarn::cpu

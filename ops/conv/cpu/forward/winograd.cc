@@ -101,8 +101,7 @@ class Winograd final : public Tiled {
     item_rows = 1;
     enough_items = 18;
     channel_unit = block_filters;
-    input_step_ = round_up(chunk_tiles * depth_, 2 * point_gap) + point_gap;
-    inputs_ = scratch.add({points_, input_step_});
+    inputs_ = scratch.add({chunk_tiles, tile_step_});
     sums_ = scratch.add({points_, sum_step});
   }
 
@@ -114,7 +113,7 @@ class Winograd final : public Tiled {
         work.items, part_size(work.items.size, chunk_tiles, kernel_.block_rows), [&](Span tiles) {
           for (std::int64_t i = 0; i < tiles.size; ++i) {
             corners[i] = corner_of(tiles.begin + i);
-            transform_input(work, corners[i], {0, plan.in_channels}, inputs + i * depth_,
+            transform_input(work, corners[i], {0, plan.in_channels}, inputs + i * tile_step_,
                             input_step_);
           }
           for_each_span(work.channels, block_filters, [&](Span filters) {
@@ -137,7 +136,7 @@ class Winograd final : public Tiled {
     Product product{
         .rows = tiles, .columns = round_up(filters.size, kernel_.lanes), .depth = depth_};
     for (std::int64_t point = 0; point < points_; ++point) {
-      product.a = {inputs + point * input_step_, depth_};
+      product.a = {inputs + point * input_step_, tile_step_};
       product.b = kernel_.packed(weights + point * weight_step, depth_);
       product.c = {sums + point * sum_step, block_filters};
       kernel_.multiply(product);
@@ -145,7 +144,9 @@ class Winograd final : public Tiled {
   }
 
   std::int64_t depth_ = plan.axes[0].kernel * plan.in_channels;
-  std::int64_t input_step_ = 0;
+  /// A tile's points lie together, so that its transform writes one stream.
+  std::int64_t input_step_ = depth_ % (8 * point_gap) == 0 ? depth_ + point_gap : depth_;
+  std::int64_t tile_step_ = points_ * input_step_ + point_gap;
   ScratchPart inputs_;
   ScratchPart sums_;
 };

@@ -9,20 +9,43 @@
 #include <hwy/highway.h>
 
 #include "ops/conv/cpu/winograd_forms-inl.h"
+#include "ops/matmul/cpu/prefetch.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tarn::cpu::HWY_NAMESPACE {
 namespace {
+
+constexpr std::int64_t line_floats = 16;
 
 template <class Form>
 struct Transforms {
   static constexpr int outputs = Form::outputs;
   static constexpr int side = outputs + 2;
 
+  /// The next tile has its first two columns in common with this one.
+  static HWY_INLINE void prefetch_next_input(const float* const* cells, std::int64_t ahead) {
+#pragma GCC unroll 36
+    for (int i = 0; i < side * side; ++i) {
+      if (i % side >= 2) prefetch_to_read(address_past(cells[i], ahead));
+    }
+  }
+
+  static HWY_INLINE void prefetch_next_output(const OutputTile& tile, std::int64_t at) {
+    const Epilogue& epilogue = tile.epilogue;
+    const bool has_residual = epilogue.residual != nullptr && epilogue.residual != tile.y;
+#pragma GCC unroll 16
+    for (int i = 0; i < outputs * outputs; ++i) {
+      const std::int64_t cell = i / outputs * tile.row_step + i % outputs + outputs;
+      prefetch_to_write(address_past(tile.y, cell * tile.cell_step + at));
+      if (has_residual) prefetch_to_read(address_past(epilogue.residual, cell * epilogue.residual_row_step + at));
+    }
+  }
+
   static HWY_FLATTEN void input(const float* const* cells, std::int64_t channels, float* points,
                                 std::int64_t point_step) {
     for (std::int64_t start = 0; start < channels; start += lanes) {
       const std::int64_t at = std::min(start, channels - lanes);
+      if (start % line_floats == 0) prefetch_next_input(cells, at + outputs * channels);
       along_both_axes<Form::input, side>(
           side,
           [&](int row, int column)
@@ -68,8 +91,9 @@ struct Transforms {
     // A copy, which no store can change.
     const OutputTile tile = where;
     std::int64_t at = 0;
-    for (; at + lanes <= tile.channels; at += lanes)
-      output_vector(points, point_step, tile, at, lanes);
+    for (; at + lanes <= tile.channels; at += lanes) {
+      if (at % line_floats == 0) prefetch_next_output(tile, at);
+      output_vector(points, point_step, tile, at, lanes);}
     if (at < tile.channels) output_vector(points, point_step, tile, at, tile.channels - at);
   }
 
