@@ -69,7 +69,7 @@ class WinogradWeights {
             .filters = filters_,
             .sums_step = sums_step(),
             .chunks = ceil_div(tiles_, chunk_tiles_),
-            .scratch_floats = spectra_floats(channels_, block_) +
+            .scratch_floats = spectra_floats(block_, block_) +
                               spectra_floats(filters_, kernel_.panel_width) +
                               points * products_step(),
             .add = [*this](const WeightChunk& chunk) { add(chunk); }};
@@ -89,29 +89,30 @@ class WinogradWeights {
   void add(const WeightChunk& chunk) const {
     const auto& [depth, height, width] = plan_.axes;
     const std::int64_t first = chunk.index * chunk_tiles_;
-    const std::int64_t tiles = std::min(chunk_tiles_, tiles_ - first);
+    const Span tiles{first, std::min(chunk_tiles_, tiles_ - first)};
     const std::int64_t panel = kernel_.panel_width;
     const Spectra x{chunk.scratch, block_, point_step(block_)};
-    const Spectra dy{x.data + spectra_floats(channels_, block_), panel, point_step(panel)};
+    const Spectra dy{x.data + spectra_floats(block_, block_), panel, point_step(panel)};
     float* const products = dy.data + spectra_floats(filters_, panel);
 
     const std::int64_t x_step = plan_.groups * plan_.in_channels;
     const std::int64_t dy_step = plan_.groups * plan_.out_channels;
-    transform<side, FourOutputs::input>(
-        {chunk.x, chunk.channels, x_step, x_step * width.in, x_step * width.in * height.in,
-         height.kept(), width.kept(), -height.pad_begin, -width.pad_begin},
-        {first, tiles}, x);
     transform<tile_side, FourOutputs::output_gradient>(
         {chunk.dy, chunk.filters, dy_step, dy_step * width.out, dy_step * width.out * height.out,
          height.out, width.out, 0, 0},
-        {first, tiles}, dy);
-    for (std::int64_t channel = 0; channel < chunk.channels; channel += block_) {
-      for (std::int64_t filter = 0; filter < chunk.filters; filter += panel) {
-        Product product{.rows = std::min(block_, chunk.channels - channel),
-                        .columns = std::min(panel, round_up(chunk.filters - filter, lanes)),
-                        .depth = tiles,
-                        .a = {x.at(channel), 1, block_},
-                        .b = {dy.at(filter), panel, dy.point_step},
+        tiles, dy);
+    for_each_span({0, chunk.channels}, block_, [&](Span channels) {
+      transform<side, FourOutputs::input>(
+          {chunk.x + channels.begin, channels.size, x_step, x_step * width.in,
+           x_step * width.in * height.in, height.kept(), width.kept(), -height.pad_begin,
+           -width.pad_begin},
+          tiles, x);
+      for_each_span({0, chunk.filters}, panel, [&](Span filters) {
+        Product product{.rows = channels.size,
+                        .columns = round_up(filters.size, lanes),
+                        .depth = tiles.size,
+                        .a = {x.data, 1, block_},
+                        .b = {dy.at(filters.begin), panel, dy.point_step},
                         .c = {products, panel}};
         for (int point = 0; point < points; ++point) {
           kernel_.multiply(product);
@@ -120,9 +121,10 @@ class WinogradWeights {
           product.c.data += products_step();
         }
         add_to_sums(products, product.rows, product.columns,
-                    chunk.sums + channel * plan_.taps() * sums_step() + filter, chunk.is_first);
-      }
-    }
+                    chunk.sums + channels.begin * plan_.taps() * sums_step() + filters.begin,
+                    chunk.is_first);
+      });
+    });
   }
 
   template <int Side, auto Transform>
