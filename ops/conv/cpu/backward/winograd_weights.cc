@@ -2,6 +2,7 @@
 // dw = Gt [sum over the tiles of (A dy At) * (Bt x B)] G, with a quarter of the multiplications.
 
 #include <algorithm>
+#include <vector>
 
 #include "ops/conv/cpu/backward/weight_gradient.h"
 #include "ops/matmul/cpu/microkernel.h"
@@ -23,6 +24,11 @@ constexpr int side = 6;
 constexpr int tile_side = 4;
 constexpr int points = side * side;
 
+/// Whether it is from 0 up to `size`.
+HWY_INLINE bool is_below(std::int64_t index, std::int64_t size) {
+  return static_cast<std::uint64_t>(index) < static_cast<std::uint64_t>(size);
+}
+
 /// Planes of cells, with zeros around them.
 struct Planes {
   const float* data;
@@ -31,11 +37,6 @@ struct Planes {
   std::int64_t height, width;
   /// Where the first tile starts.
   std::int64_t top, left;
-
-  bool has(std::int64_t row, std::int64_t column) const {
-    return static_cast<std::uint64_t>(row) < static_cast<std::uint64_t>(height) &&
-           static_cast<std::uint64_t>(column) < static_cast<std::uint64_t>(width);
-  }
 };
 
 /// Transformed tiles, as [block of channels][point][tile][channel].
@@ -60,8 +61,10 @@ class WinogradWeights {
         channels_(part_size(plan.in_channels, most_channels, line_floats)),
         filters_(part_size(plan.out_channels, most_channels, kernel_.panel_width)),
         chunk_tiles_(part_size(tiles_, most_tiles)),
-        block_(std::min<std::int64_t>(round_up(channels_, line_floats),
-                                      chunk_tiles_ > 32 ? 32 : 64)) {}
+        block_(
+            std::min<std::int64_t>(round_up(channels_, line_floats), chunk_tiles_ > 32 ? 32 : 64)),
+        padding_(static_cast<std::size_t>(side * plan.groups *
+                                          std::max(plan.in_channels, plan.out_channels))) {}
 
   WeightMethod describe() const {
     return {.name = "Winograd",
@@ -133,29 +136,29 @@ class WinogradWeights {
       const std::int64_t line = tile / columns_;
       const std::int64_t top = from.top + line % rows_ * tile_side;
       const std::int64_t left = from.left + tile % columns_ * tile_side;
-      const std::int64_t corner =
-          line / rows_ * from.plane_step + top * from.row_step + left * from.cell_step;
-      const bool is_inside = from.has(top, left) && from.has(top + Side - 1, left + Side - 1);
-      for (std::int64_t channel = 0; channel < from.channels; channel += lanes) {
-        const std::int64_t count = from.channels - channel;
-        const auto at = [&](int row, int column) {
-          return from.data + (corner + channel + row * from.row_step + column * from.cell_step);
-        };
-        const auto load = [&](int row, int column)
-                              HWY_ATTR { return hn::LoadU(Floats(), at(row, column)); };
-        const auto load_at_edge = [&](int row, int column) HWY_ATTR {
-          return from.has(top + row, left + column) ? load_up_to(at(row, column), count)
-                                                    : hn::Zero(Floats());
-        };
-        float* const target = to.at(channel) + (tile - tiles.begin) * to.block_width;
-        const auto store = [&](int row, const Line<side>& values)
-                               HWY_ATTR { store_points(values, row, target, to.point_step); };
-        if (is_inside && count >= lanes) {
-          along_both_axes<Transform, Side>(side, load, store);
-        } else {
-          along_both_axes<Transform, Side>(side, load_at_edge, store);
-        }
+      // From the tile's first column that exists.
+      const std::int64_t start = std::clamp<std::int64_t>(left, 0, from.width);
+      const float* rows[Side];
+      for (int row = 0; row < Side; ++row) {
+        const std::int64_t at =
+            line / rows_ * from.plane_step + (top + row) * from.row_step + start * from.cell_step;
+        rows[row] = is_below(top + row, from.height) ? from.data + at : padding_.data();
       }
+      const auto transform_vector = [&](std::int64_t channel, std::int64_t count) HWY_ATTR {
+        float* const target = to.at(channel) + (tile - tiles.begin) * to.block_width;
+        along_both_axes<Transform, Side>(
+            side,
+            [&](int row, int column) HWY_ATTR {
+              if (!is_below(left + column, from.width)) return hn::Zero(Floats());
+              return load_up_to(rows[row] + (left + column - start) * from.cell_step + channel,
+                                count);
+            },
+            [&](int row, const Line<side>& values)
+                HWY_ATTR { store_points(values, row, target, to.point_step); });
+      };
+      std::int64_t channel = 0;
+      for (; channel + lanes <= from.channels; channel += lanes) transform_vector(channel, lanes);
+      if (channel < from.channels) transform_vector(channel, from.channels - channel);
     }
   }
 
@@ -193,6 +196,8 @@ class WinogradWeights {
   std::int64_t chunk_tiles_;
   /// As many channels as keep their spectra in the L2 cache.
   std::int64_t block_;
+  /// Zeros for a row of a tile.
+  std::vector<float> padding_;
 };
 
 }  // namespace
