@@ -182,6 +182,10 @@ bool has_one_filter_a_channel(const Plan& plan) {
   return is_depthwise(plan) && plan.out_channels == 1;
 }
 
+bool is_narrow(const Plan& plan) {
+  return plan.groups == 1 && 2 * plan.in_channels <= microkernel().lanes && plan.axes[2].kernel > 1;
+}
+
 /// At stride 1 the gradient is a convolution of dy, which is worth having for Winograd's sake.
 std::optional<Plan> as_winograd_convolution(Plan plan) {
   if (plan.groups > 1) return std::nullopt;
@@ -199,7 +203,7 @@ std::optional<Plan> as_winograd_convolution(Plan plan) {
 }  // namespace
 
 bool takes_direct_input_gradient(const Plan& plan) {
-  return !has_one_filter_a_channel(plan) && !as_winograd_convolution(plan);
+  return !has_one_filter_a_channel(plan) && !is_narrow(plan) && !as_winograd_convolution(plan);
 }
 
 std::int64_t packed_input_gradient_size(const Dims& weights) {
@@ -250,6 +254,7 @@ Kernel prepare_packed_input_gradient(const Plan& plan, Request request, int thre
 Kernel prepare_input_gradient(const Plan& plan, Request request, int threads) {
   if (has_one_filter_a_channel(plan))
     return prepare_depthwise_input_gradient(plan, request, threads);
+  if (is_narrow(plan)) return prepare_narrow_input_gradient(plan, request, threads);
   const std::optional<Plan> forward = as_winograd_convolution(plan);
   if (!forward) return packing_in_scratch(plan, request, threads);
   Kernel kernel = prepare_transposed_conv(*forward, request, threads);

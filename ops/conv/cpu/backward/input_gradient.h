@@ -17,6 +17,9 @@ Kernel prepare_input_gradient_packing(const Dims& weights, std::int64_t groups, 
 std::int64_t packed_input_gradient_size(const Dims& weights);
 Kernel prepare_packed_input_gradient(const conv_plan::Plan& plan, Request request, int threads);
 
+/// For one group of few channels.
+Kernel prepare_narrow_input_gradient(const conv_plan::Plan& plan, Request request, int threads);
+
 /// For one filter on each channel.
 Kernel prepare_depthwise_input_gradient(const conv_plan::Plan& plan, Request request, int threads);
 
