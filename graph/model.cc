@@ -33,7 +33,7 @@ void check_inputs(const std::vector<Symbol>& inputs, const Graph& graph) {
   }
 }
 
-/// Updates run last and in no promised order, so nothing may depend on one.
+/// Updates run last, so nothing may depend on one. Several may write one Variable, in their order.
 void check_updates(const Model& model) {
   const auto refuse_update = [](const Symbol& value) {
     if (writes_state(value.node())) {
@@ -42,11 +42,14 @@ void check_updates(const Model& model) {
     }
   };
   for (const Symbol& output : model.outputs()) refuse_update(output);
+  std::unordered_set<const Node*> listed;
   for (const Symbol& update : model.updates()) {
-    if (!writes_state(update.node())) fail("update {} writes no state", update.node().label());
+    const Node& node = update.node();
+    if (!writes_state(node)) fail("update {} writes no state", node.label());
+    if (!listed.insert(&node).second) fail("update {} is listed twice", node.label());
   }
 
-  std::unordered_map<const Node*, const Node*> writers;
+  std::unordered_multimap<const Node*, const Node*> writers;
   for (const Symbol& value : model.graph().nodes()) {
     const Node& node = value.node();
     const std::vector<InputUse> uses = input_uses(node);
@@ -61,11 +64,13 @@ void check_updates(const Model& model) {
     }
   }
   for (const Symbol& update : model.updates()) {
-    for (const Symbol& input : update.node().inputs) {
-      const Node* source = &input.node();
+    const std::vector<InputUse> uses = input_uses(update.node());
+    for (std::size_t i = 0; i < uses.size(); ++i) {
+      if (uses[i] == InputUse::state) continue;
+      const Node* source = &update.node().inputs[i].node();
       while (is_view(*source)) source = &source->inputs[0].node();
-      const auto writer = writers.find(source);
-      if (writer != writers.end() && writer->second != &update.node()) {
+      for (auto [writer, end] = writers.equal_range(source); writer != end; ++writer) {
+        if (writer->second == &update.node()) continue;
         fail("{} uses {}, which {} writes", update.node().label(), source->label(),
              writer->second->label());
       }

@@ -102,9 +102,10 @@ class Planner {
   std::vector<Symbol> schedule() {
     std::vector<Symbol> order;
     for (const Symbol& result : values_.graph.nodes()) {
-      if (must_run(result) && !is_view(result.node())) order.push_back(result);
+      const Node& node = result.node();
+      if (must_run(result) && !is_view(node) && !writes_state(node)) order.push_back(result);
     }
-    std::ranges::stable_partition(order, [](auto& result) { return !writes_state(result.node()); });
+    for (const Symbol& update : bound_.updates) order.push_back(update.sibling(0));
     return order;
   }
 

@@ -196,6 +196,16 @@ TEST(Trainer, FrozenLayersStayAndCostNoBackwardWork) {
   }
 }
 
+TEST(Trainer, ASharedBatchNormTakesInEachUseInTurn) {
+  const nn::Scope shared = "norm";
+  const Symbol x = input("x", {2, 1});
+  const Symbol first = nn::batch_norm(x, shared, {.momentum = 0.5});
+  const Model model({x}, {first + nn::batch_norm(10 * x, shared, {.momentum = 0.5})});
+  const Tensor values = Tensor::from<float>({2, 1}, {1, 3});
+  nn::Trainer(model, nn::mse, nn::Sgd{}).step(values, values);
+  EXPECT_EQ(values_of(model)["norm.running_mean"][0], (2.0 / 2 + 20) / 2);
+}
+
 TEST(Trainer, GradientsAloneChangeNothing) {
   const Model model = affine_model();
   const Values before = values_of(model);

@@ -52,7 +52,13 @@ TEST(Model, RefusesWhatCannotRun) {
   EXPECT_THAT([&] { Model({}, {w, twin}); }, FailsWith("two variables", "\"w\""));
   EXPECT_THAT([&] { Model({x}, {update}); }, FailsWith("Accumulate", "updates"));
   EXPECT_THAT([&] { Model({x}, {}, {toy("Accumulate", {x, x})}); }, FailsWith("can only write"));
-  EXPECT_THAT([&] { Model({x}, {}, {update, toy("Accumulate", {w, x})}); }, FailsWith("\"w\""));
+  EXPECT_THAT(
+      [&] {
+        Model({x}, {},
+              {update, toy("Accumulate", {parameter("v", w.node().variable->value()), w})});
+      },
+      FailsWith("\"w\""));
+  EXPECT_THAT([&] { Model({x}, {}, {update, update}); }, FailsWith("Accumulate", "twice"));
   EXPECT_THAT([&] { toy("Plus", {x}); }, FailsWith("Plus", "2 input"));
 }
 
