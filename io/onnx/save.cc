@@ -1,11 +1,13 @@
 // From a Model to an OnnxDocument: every value and node gets a name that no other has.
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "io/files.h"
 #include "io/onnx/document.h"
 #include "io/onnx/export.h"
 #include "tarn/io/onnx.h"
+#include "tarn/runtime/executor.h"
 
 namespace tarn {
 namespace {
@@ -28,6 +30,39 @@ OnnxRole role_of(const Node& node) {
   return node.variable->is_trainable() ? OnnxRole::parameter : OnnxRole::buffer;
 }
 
+/// The outputs' types with each open size of the inputs set to `size`, or none if that does not
+/// fit.
+std::vector<TensorType> sample_output_types(const Model& model, std::int64_t size) {
+  try {
+    std::vector<TensorType> inputs;
+    for (const Symbol& input : model.inputs()) {
+      ValueType type = input.type();
+      for (int axis = 0; axis < type.shape.rank(); ++axis) {
+        if (!type.shape[axis].is_known()) type.shape[axis] = size;
+      }
+      inputs.push_back(type.concrete());
+    }
+    return Executor(model, {.optimize = false}).prepare(inputs).outputs;
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+/// ONNX wants each output's rank. Where that depends on open sizes, as after a Squeeze of all axes
+/// of size 1, the file states the rank that it has unless they are 1.
+void add_missing_ranks(const Model& model, std::vector<OnnxDocument::Port>& outputs) {
+  if (std::ranges::all_of(outputs, [](const auto& port) { return port.type.shape.has_rank(); }))
+    return;
+  std::vector<TensorType> samples = sample_output_types(model, 2);
+  // Enough for the strides of a network.
+  if (samples.empty()) samples = sample_output_types(model, 64);
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    Shape& shape = outputs[i].type.shape;
+    const auto rank = static_cast<std::size_t>(samples[i].shape.size());
+    if (!shape.has_rank()) shape = Shape(std::vector<Dim>(rank));
+  }
+}
+
 class DocumentBuilder {
  public:
   DocumentBuilder(const Model& model, const OnnxTable& table) : model_(model), file_(table) {}
@@ -45,6 +80,7 @@ class DocumentBuilder {
     }
     for (const OnnxExport::Operation& operation : file_.operations()) add_operation(operation);
     for (const auto& [symbol, value] : file_.written()) add_if_initializer(symbol, value);
+    add_missing_ranks(model_, document_.outputs);
     document_.info = model_.info();
     keep_needed(document_, {});
     return std::move(document_);

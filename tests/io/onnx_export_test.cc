@@ -187,6 +187,21 @@ TEST_F(OnnxExportTest, Elementwise) {
                       call_op("Silu", {}, x), mish(x), less(x, 0) + greater(x, 2)});
 }
 
+TEST_F(OnnxExportTest, Shapes) {
+  const Symbol x = input("x", {"batch", 4, 2, 6});
+  const Symbol one = Tensor::from<std::int32_t>({1}, {1});
+  const Symbol last = to_layout(x, "NHWC");
+  expect_round_trips(
+      {x}, {random_tensor(random, {{2, 4, 2, 6}})},
+      {reshape_like(flatten(x), x), to_layout(last, "CHWN"), transpose(x, {-1, 0, -2, 1}),
+       chunk(x, 2, -1)[1], split(x, {1, 3}, 1)[0], squeeze(unsqueeze(x, one)),
+       slice(x, 3, -1, -to_end, -2), slice(x, one, one + one), gather(x, {-1, 0}, 2),
+       pad(x, list_of(Dims{1, 2}), PadMode::constant, full({1}, 3), one),
+       pad(transpose(x), {{1}, {2}, {-1}, PadMode::edge}), depth_to_space(last, 2),
+       space_to_depth(x, 2, BlockOrder::channel_first), full(shape_of(x), 2.5),
+       tile(x, {1, 2, 1, 1})});
+}
+
 TEST_F(OnnxExportTest, KeepsNamesRolesAndMetadata) {
   const Symbol x = input("an \"input\"\n", {"batch", 2});
   const Symbol unused = input("unused", {Dim()}, DType::int32);
