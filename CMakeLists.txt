@@ -49,6 +49,7 @@ endif()
 if(TARN_IO AND TARN_PROGRAMS)
   add_subdirectory(cli)
   add_subdirectory(examples)
+  add_subdirectory(bench/networks)
 endif()
 
 if(TARN_PROGRAMS)

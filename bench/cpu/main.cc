@@ -5,7 +5,6 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <random>
@@ -64,7 +63,8 @@ void declare_options(CLI::App& app, Options& options) {
       ->check(CLI::ExistingFile);
   app.add_option("--seed", options.seed, "For the drawn suites; a fresh one by default");
   app.add_option("--json", options.json_file, "Also write every figure to this file")->take_last();
-  app.add_flag("--no-avx512", options.no_avx512, "Hold Tarn and the peers to AVX2");
+  app.add_flag("--no-avx512", options.no_avx512,
+               "Hold Tarn to AVX2; scripts/bench also holds the peers");
 
   app.option_defaults()->always_capture_default();
   app.add_option("--count", options.count, "Problems in each drawn suite")
@@ -96,15 +96,6 @@ bool is_selected(const Options& options, const Problem& problem) {
          allows(options.layouts, layout_name(task.operation)) &&
          allows(options.passes, to_string(task.pass)) &&
          allows(options.dtypes, to_string(task.dtype));
-}
-
-/// ONNX Runtime has no such switch, and keeps its advantage.
-void switch_off_avx512() {
-  if (active_instruction_set() == "AVX-512") use_instruction_set("AVX2");
-  setenv("ONEDNN_MAX_CPU_ISA", "AVX2", 1);
-  setenv("ATEN_CPU_CAPABILITY", "avx2", 1);
-  setenv("MKL_ENABLE_INSTRUCTIONS", "AVX2", 1);
-  setenv("NPY_DISABLE_CPU_FEATURES", "X86_V4 AVX512_ICL AVX512_SPR", 1);
 }
 
 std::vector<Peer> start_peers(const Options& options) {
@@ -154,7 +145,7 @@ std::vector<Measurement> run_suite(const Suite& suite, std::span<const Peer> pee
 
 int run(const Options& options) {
   omp_set_num_threads(options.threads);
-  if (options.no_avx512) switch_off_avx512();
+  if (options.no_avx512 && active_instruction_set() == "AVX-512") use_instruction_set("AVX2");
   const std::vector<Peer> peers = start_peers(options);
   Setting setting{processor_name(), active_instruction_set(), options.threads, options.seed, {}};
   for (const Peer& peer : peers) setting.peers.push_back(peer.name);

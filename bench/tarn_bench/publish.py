@@ -1,41 +1,46 @@
-"""Puts a run's figures into performance.md, between each suite's markers, and draws the chart.
-
-Usage: python -m tarn_bench.publish RESULTS.json DOCS_FOLDER COMMAND
-"""
+"""Puts a suite's figures into performance.md, between its markers, and draws the charts."""
 
 import sys
 import textwrap
 from pathlib import Path
 
 from tarn_bench import chart, tables
-from tarn_bench.results import Suite, load_suites
+from tarn_bench.networks.report import NetworkSuite
+from tarn_bench.results import Suite
+
+DOCS = Path(__file__).parents[2] / "docs"
 
 
-def caption(suite: Suite, command: str) -> str:
-    seed = f" Seed {suite.seed}." if suite.name.endswith("-drawn") else ""
-    text = f"From `{command}` on {suite.hardware}, beside {', '.join(suite.peers)}.{seed}"
-    return textwrap.fill(text, 100, break_on_hyphens=False)
-
-
-def with_figures(page: str, suite: Suite, command: str) -> str:
+def replace_figures(
+    suite: Suite | NetworkSuite, figures: list[str], command: str, remark: str = ""
+) -> None:
+    path = DOCS / "performance.md"
     start, end = f"<!-- {suite.name} -->", "<!-- end -->"
-    before, _, rest = page.partition(start)
+    before, _, rest = path.read_text().partition(start)
     _, found, after = rest.partition(end)
     if not found:
         sys.exit(f"performance.md has no {start} followed by {end}")
-    parts = [before + start, *tables.tables_of(suite), caption(suite, command), end + after]
-    return "\n\n".join(parts)
+    text = f"From `{command}` on {suite.hardware}, beside {', '.join(suite.peers)}.{remark}"
+    caption = textwrap.fill(text, 100, break_on_hyphens=False)
+    path.write_text("\n\n".join([before + start, *figures, caption, end + after]))
 
 
-def main(results: Path, docs: Path, command: str) -> None:
-    path = docs / "performance.md"
-    page = path.read_text()
-    for suite in load_suites(results):
-        page = with_figures(page, suite, command)
-        if suite.name == "pooling":
-            chart.draw(suite, docs / "pooling-speed.svg")
-    path.write_text(page)
+def footnote(suite: Suite | NetworkSuite) -> str:
+    peers = ", ".join(peer for peer in suite.peers if not peer.startswith("NumPy"))
+    return f"float32, {suite.hardware}. Peers: {peers}"
 
 
-if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3])
+def operators(suite: Suite, command: str) -> None:
+    seed = f" Seed {suite.seed}." if suite.name.endswith("-drawn") else ""
+    replace_figures(suite, tables.tables_of(suite), command, seed)
+    if suite.name == "pooling":
+        chart.draw(
+            "Pooling", chart.pooling_panels(suite), footnote(suite), DOCS / "pooling-speed.svg"
+        )
+
+
+def networks(suite: NetworkSuite, command: str) -> None:
+    replace_figures(suite, suite.tables(), command)
+    if suite.name == "networks":
+        series = {name.removesuffix(", ms"): bars for name, bars in suite.advantages().items()}
+        chart.draw("Networks", {"inference": series}, footnote(suite), DOCS / "network-speed.svg")

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+MEAN = "geometric mean"
 LAYOUTS = {"first": "channels first", "last": "channels last", "16c": "16c", "": ""}
 
 

@@ -28,6 +28,12 @@ NETWORKS: dict[str, tuple[int, ...]] = {
 EXPORTERS = ("torchscript", "dynamo")
 TORCHSCRIPT_OPSET = 17
 
+# An export with PyTorch's first weights, in which BatchNorm is not folded away.
+TRAINABLE = "trainable"
+SMALL_CNN = "small_cnn"
+# The batch that each network is trained on.
+TRAINED = {SMALL_CNN: (64, 1, 28, 28), "resnet18": (16, 3, 128, 128)}
+
 
 def randomise(network: Any, example: Any) -> None:
     """The default weights hide faults: biases are zero, and BatchNorm does nothing."""
@@ -53,39 +59,64 @@ def randomise(network: Any, example: Any) -> None:
     network.eval()
 
 
-def build(name: str) -> Any:
-    import torch
+def untrained(name: str) -> Any:
     import torchvision
+    from torch import nn
 
-    torch.manual_seed(0)
+    if name == SMALL_CNN:
+        return nn.Sequential(
+            *(nn.Conv2d(1, 16, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)),
+            *(nn.Conv2d(16, 32, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)),
+            *(nn.Flatten(), nn.Linear(32 * 7 * 7, 128), nn.ReLU(), nn.Linear(128, 10)),
+        )
     has_side_heads = name in ("googlenet", "inception_v3")
     options = {"aux_logits": False, "init_weights": False} if has_side_heads else {}
-    network = torchvision.models.get_model(name, **options)
-    randomise(network, torch.randn(2, *NETWORKS[name]))
-    return network
+    return torchvision.models.get_model(name, **options)
 
 
-def export(name: str, exporter: str, path: Path) -> None:
+def export(name: str, form: str, path: Path) -> None:
     import torch
 
+    torch.manual_seed(0)
+    network = untrained(name)
+    example = torch.randn(2, *(TRAINED[name][1:] if form == TRAINABLE else NETWORKS[name]))
+    if form != TRAINABLE:
+        randomise(network, example)
     options: dict[str, Any] = {"dynamo": True, "dynamic_shapes": ({0: "batch"},), "verbose": False}
-    if exporter == "torchscript":
-        axes = {"input": {0: "batch"}, "output": {0: "batch"}}
-        options = {"dynamo": False, "dynamic_axes": axes, "opset_version": TORCHSCRIPT_OPSET}
-    example = (torch.randn(2, *NETWORKS[name]),)
+    if form != "dynamo":
+        options = {
+            "dynamo": False,
+            "dynamic_axes": {"input": {0: "batch"}, "output": {0: "batch"}},
+            "opset_version": TORCHSCRIPT_OPSET,
+            "do_constant_folding": form != TRAINABLE,
+        }
+        torch.save(network.state_dict(), path.with_name("weights.pt"))
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            build(name), example, path, input_names=["input"], output_names=["output"], **options
+            network, (example,), path, input_names=["input"], output_names=["output"], **options
         )
 
 
-def exported(name: str, exporter: str, cache: Path) -> Path:
-    """The network's ONNX file, with a batch axis of any size. Only the first call needs PyTorch."""
-    folder = cache / f"{name}.{exporter}"
+def exported(name: str, form: str, cache: Path) -> Path:
+    """The network's ONNX file, with a batch axis of any size. Only the first call needs PyTorch.
+
+    `form` is one of EXPORTERS, or TRAINABLE.
+    """
+    folder = cache / f"{name}.{form}"
     if not folder.exists():
         unfinished = cache / f".{folder.name}"
         shutil.rmtree(unfinished, ignore_errors=True)
         unfinished.mkdir(parents=True)
-        export(name, exporter, unfinished / "model.onnx")
+        export(name, form, unfinished / "model.onnx")
         unfinished.rename(folder)
     return folder / "model.onnx"
+
+
+def restore(model: Path) -> Any:
+    """The PyTorch network that the TorchScript exporter made this file from."""
+    import torch
+
+    with torch.device("meta"):
+        network = untrained(model.parent.stem)
+    network.load_state_dict(torch.load(model.with_name("weights.pt")), assign=True)
+    return network

@@ -1,0 +1,1 @@
+"""The benchmark of whole networks. docs/performance.md has the method."""
