@@ -81,7 +81,10 @@ std::vector<Symbol> with_batch_statistics(const TrainingContext& context) {
   const Symbol& scale = context.input(scale_input);
   const Symbol& mean = context.input(mean_input);
   const Symbol& variance = context.input(spread_input);
-  if (context.is_frozen(scale) || !mean.node().variable || !variance.node().variable) return {};
+  const auto can_move = [&](const Symbol& statistic) {
+    return statistic.node().variable && !context.is_frozen(statistic);
+  };
+  if (context.is_frozen(scale) || !can_move(mean) || !can_move(variance)) return {};
 
   const auto& options = context.options<BatchNormOptions>();
   const Symbol y = batch_norm_training(x, scale, context.input(bias_input), options);

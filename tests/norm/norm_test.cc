@@ -260,9 +260,11 @@ TEST_P(Norms, TrainingMovesTheRunningStatisticsUnlessFrozen) {
   const double mean = value_of(layer.mean).to_doubles()[0];
   const double variance = value_of(layer.variance).to_doubles()[0];
   const Symbol y = layer(x);
-  const TrainingGraph frozen =
-      in_training({y}, {.is_frozen = [](auto& it) { return it.name() == "norm.scale"; }});
-  EXPECT_TRUE(frozen.updates.empty() && frozen.outputs[0].is(y));
+  for (const Symbol& kept : {layer.scale, layer.mean, layer.variance}) {
+    const TrainingGraph frozen =
+        in_training({y}, {.is_frozen = [&](auto& it) { return it.name() == kept.name(); }});
+    EXPECT_TRUE(frozen.updates.empty() && frozen.outputs[0].is(y)) << kept.name();
+  }
 
   const TrainingGraph training = in_training({y}, {});
   Executor executor(Model({x}, training.outputs, training.updates), {.device = device()});
