@@ -56,11 +56,21 @@ std::vector<Symbol> apply_row(const OnnxTable::Import& row, const Operation& ope
   return outputs;
 }
 
+void leave_training_mode(Operation& operation) {
+  if (operation.op_type == "BatchNormalization" && !operation.outputs.empty()) {
+    operation.attributes.erase("training_mode");
+    operation.outputs.resize(1);
+  }
+  if (operation.op_type == "Dropout" && operation.inputs.size() == 3) operation.inputs.pop_back();
+}
+
 }  // namespace
 
 OnnxImport::OnnxImport(OnnxDocument document, const OnnxOptions& options)
     : document_(std::move(document)) {
   inline_functions(document_, options.operators);
+  if (options.ignore_training_mode)
+    std::ranges::for_each(document_.operations, leave_training_mode);
   keep_needed(document_, options.outputs);
   note(document_.obstacle);
   for (const auto& [name, type, obstacle] : document_.inputs) {

@@ -189,5 +189,21 @@ TEST(OnnxRoles, TrainOnlyWeights) {
   EXPECT_EQ(result_of(model), (Values{3, 1}));
 }
 
+TEST(OnnxRoles, AFileInTrainingModeCanEvaluate) {
+  for (const auto& [opset, norm] :
+       {std::pair{13, "a, m, v, sm, sv = BatchNormalization<epsilon = 0.0>"},
+        {17, "a, m, v = BatchNormalization<epsilon = 0.0, training_mode = 1>"}}) {
+    const std::string bytes = onnx_model(
+        opset, std::string(R"((float[1,2] x) => (float y)
+        <float[2] scale = {1.0, 2.0}, float[2] bias = {0.0, 1.0}, float[2] mean = {1.0, 0.0},
+         float[2] var = {4.0, 1.0}, float ratio = {0.5}, bool trains = {1}> {)") +
+                   norm + "(x, scale, bias, mean, var) y, mask = Dropout(a, ratio, trains) }");
+    const Model model = load_onnx(std::as_bytes(std::span(bytes)), {.ignore_training_mode = true});
+    EXPECT_EQ(variables_of(model, false), (Names{"mean", "var"}));
+    EXPECT_EQ(Executor(model).run(Tensor::from<float>({1, 2}, {5, 3}))[0].to_doubles(),
+              (Values{2, 7}));
+  }
+}
+
 }  // namespace
 }  // namespace tarn::test

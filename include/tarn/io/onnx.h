@@ -19,6 +19,9 @@ struct OnnxOptions {
   std::vector<std::string> outputs{};
   /// Where weights in external files are. By default the model's folder; bytes have no default.
   std::filesystem::path external_data_folder{};
+  /// For a file that was exported in training mode: its batch norms and dropouts then evaluate, and
+  /// train only under a Trainer.
+  bool ignore_training_mode = false;
 };
 
 /// Loads an ONNX model, which then needs none of its files. Weights become parameters, running
