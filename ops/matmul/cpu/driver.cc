@@ -20,7 +20,10 @@ constexpr std::int64_t few_rows = 3;
 
 /// In elements: a block of `a` stays in the L2 cache, and one of `b` in the L3 cache.
 constexpr std::int64_t a_block_size = 48 << 10;
-constexpr std::int64_t b_block_size = 256 << 10;
+constexpr std::int64_t b_block_size = 768 << 10;
+
+/// Enough to hide the reading of `b`.
+constexpr std::int64_t fewest_block_rows = 48;
 
 std::int64_t depth_block(std::int64_t depth) { return part_size(depth, 1024); }
 
@@ -100,23 +103,29 @@ class Driver {
     grid_ = choose_grid(parts, {plan_.rows.size, 1}, {panels, kernel_.panel_width});
   }
 
+  /// It decides the order of the sums, so it does not depend on the threads.
+  std::int64_t choose_depth() const {
+    const std::int64_t depth = plan_.depth.size;
+    if (reading_ == Reading::transposed) return std::max<std::int64_t>(depth, 1);
+    // If the time goes into reading `b` where it lies, that is quickest along a few whole rows.
+    const bool streams_b = reading_ != Reading::prepacked && plan_.columns.step.b == 1;
+    if (!streams_b || plan_.rows.size > fewest_block_rows) return depth_block(depth);
+    return part_size(depth, reading_ == Reading::in_place && plan_.rows.size <= few_rows ? 12 : 64);
+  }
+
   void choose_blocks() {
-    const bool streams_b = reading_ == Reading::in_place && plan_.rows.size <= few_rows;
-    block_depth_ = reading_ == Reading::transposed ? plan_.depth.size
-                   : streams_b                     ? part_size(plan_.depth.size, 12)
-                                                   : depth_block(plan_.depth.size);
-    block_depth_ = std::max<std::int64_t>(block_depth_, 1);
+    block_depth_ = choose_depth();
     const std::int64_t rows = ceil_div(plan_.rows.size, grid_.down);
-    block_rows_ = part_size(rows, std::clamp<std::int64_t>(a_block_size / block_depth_, 48, 96),
-                            kernel_.block_rows);
+    const std::int64_t most_rows =
+        std::clamp(a_block_size / block_depth_, fewest_block_rows, 2 * fewest_block_rows);
+    block_rows_ = part_size(rows, most_rows, kernel_.block_rows);
     // What is packed for one block of rows alone should not leave the L2 cache.
     const bool is_used_once = reading_ == Reading::packing && rows <= block_rows_;
-    const std::int64_t most =
-        streams_b ? b_block_size
-                  : std::min<std::int64_t>(
-                        (is_used_once ? a_block_size : b_block_size) / block_depth_, 512);
-    block_columns_ =
-        round_up(std::clamp<std::int64_t>(most, 1, plan_.columns.size), kernel_.panel_width);
+    const std::int64_t most_columns =
+        std::clamp<std::int64_t>((is_used_once ? a_block_size : b_block_size) / block_depth_, 1,
+                                 rows <= few_rows ? 8192 : 1024);
+    block_columns_ = round_up(part_size(ceil_div(plan_.columns.size, grid_.across), most_columns),
+                              kernel_.panel_width);
     // Rows that are far apart compete for the same few sets of the cache.
     const bool is_scattered = plan_.depth.step.a != 1 || plan_.rows.step.a % 2048 == 0;
     copies_a_ =

@@ -111,12 +111,14 @@ HWY_INLINE void prefetch_results(const Sweep& sweep, std::int64_t first_row) {
   constexpr int lines = ceil_div<int>(Vectors * sizeof(Vector), line_bytes);
   const auto each_line = [&](const float* data, std::int64_t row_step, const auto& prefetch) {
     const std::uintptr_t start = address_past(data, first_row * row_step + sweep.column);
-    for_each_vector<Rows, lines>([&](int i, int j) { prefetch(start + i * row_step * sizeof(float) + j * line_bytes); });
+    for_each_vector<Rows, lines>(
+        [&](int i, int j) { prefetch(start + i * row_step * sizeof(float) + j * line_bytes); });
   };
   const Product& product = sweep.product;
   each_line(product.c.data, product.c.row_step, prefetch_to_write);
   const Epilogue& epilogue = product.epilogue;
-  if (epilogue.residual != nullptr && epilogue.residual != product.c.data) each_line(epilogue.residual, epilogue.residual_row_step, prefetch_to_read);
+  if (epilogue.residual != nullptr && epilogue.residual != product.c.data)
+    each_line(epilogue.residual, epilogue.residual_row_step, prefetch_to_read);
 }
 
 /// Computes `blocks` blocks, one under the other.
@@ -136,7 +138,7 @@ HWY_FLATTEN void multiply_blocks(Sweep& sweep, std::int64_t first_row, std::int6
       prefetch_to_read(sweep.upcoming + i * line_bytes);
     }
     sweep.upcoming += sweep.upcoming_lines * line_bytes;
-    prefetch_results<Rows, Vectors>(sweep, first_row + 2L * block_rows);
+    if (!product.c.is_cached) prefetch_results<Rows, Vectors>(sweep, first_row + 2L * block_rows);
     for (const Segment& segment : sweep.segments) {
       std::int64_t at_a = segment.a;
       const float* b = sweep.b + segment.b;
@@ -177,7 +179,8 @@ void multiply(const Product& product) {
   if (!product.upcoming.empty()) {
     const std::int64_t all_blocks = blocks * ceil_div(product.columns, panel_width);
     sweep.upcoming = address_past(product.upcoming.data(), 0);
-    sweep.upcoming_lines = ceil_div<std::int64_t>(std::ssize(product.upcoming) * 4, all_blocks * line_bytes);
+    sweep.upcoming_lines =
+        ceil_div<std::int64_t>(std::ssize(product.upcoming) * 4, all_blocks * line_bytes);
   }
   for (std::int64_t panel = 0; sweep.column < product.columns; sweep.column += panel_width) {
     sweep.b = product.b.data + panel++ * product.b.panel_step;
@@ -207,7 +210,7 @@ void copy(const StridedMatrix& matrix, float* to, std::int64_t row_step) {
 HWY_FLATTEN void copy_rectified(const StridedMatrix& matrix, const float* scale, const float* shift,
                                 float* to, std::int64_t row_step) {
   const auto [data, rows, columns, from_step, column_step] = matrix;
-  
+
   const auto copy_vector = [&](const float* from, std::int64_t i, std::int64_t count) HWY_ATTR {
     const Vector v = hn::MulAdd(load_up_to(from + i, count), load_up_to(scale + i, count),
                                 load_up_to(shift + i, count));

@@ -33,6 +33,8 @@ struct Destination {
   std::int64_t row_step = 0;
   /// Where each row starts, in place of `row_step`.
   const std::int64_t* row_offsets = nullptr;
+  /// Whether it is memory that this thread wrote a moment ago. Any other is prefetched.
+  bool is_cached = false;
 };
 
 /// Where one stretch of the depth starts in each operand, such as one tap of a convolution.

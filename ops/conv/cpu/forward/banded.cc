@@ -23,9 +23,12 @@ class Banded final : public Method {
     if (!reader_->needs_all_channels) channel_unit = inner_->channel_unit;
 
     constexpr std::int64_t cached_floats = 48 << 10;
-    const std::int64_t enough_rows = ceil_div(inner_->enough_items, inner_->strip_items) * inner_->strip_rows;
-    const std::int64_t rows = std::max({enough_rows, cached_floats / (width * channels), height.kernel});
-    band_rows_ = round_up(std::clamp<std::int64_t>(rows / height.stride, 1, height.out), strip_rows);
+    const std::int64_t enough_rows =
+        ceil_div(inner_->enough_items, inner_->strip_items) * inner_->strip_rows;
+    const std::int64_t rows =
+        std::max({enough_rows, cached_floats / (width * channels), height.kernel});
+    band_rows_ =
+        round_up(std::clamp<std::int64_t>(rows / height.stride, 1, height.out), strip_rows);
     const std::int64_t rows_under = (band_rows_ - 1) * height.stride + height.kernel;
     scratch = inner_->scratch;
     buffer_ = scratch.add({rows_under + 2 * (inner_->strip_rows - 1), width, channels});
@@ -33,7 +36,9 @@ class Banded final : public Method {
 
   std::size_t prepare(Span items, std::int64_t channels) override {
     std::size_t most = 0;
-    for_each_band(items, [&](std::int64_t, Span rows) { most = std::max(most, reader_->prepare(rows, channels)); });
+    for_each_band(items, [&](std::int64_t, Span rows) {
+      most = std::max(most, reader_->prepare(rows, channels));
+    });
     return scratch.bytes() + most;
   }
 
@@ -42,6 +47,7 @@ class Banded final : public Method {
     Work inner = work;
     inner.y = buffer_.in(work.scratch);
     inner.y_step = channels;
+    inner.is_y_cached = true;
     Span held;
     for_each_band(work.items, [&](std::int64_t image, Span rows) {
       const float* const from = convolve(inner, image, reader_->rows_under(rows), held);
@@ -58,8 +64,10 @@ class Banded final : public Method {
     for (std::int64_t item = items.begin; item < items.end();) {
       const std::int64_t image = item / plane_items(), first = item % plane_items();
       const std::int64_t count = std::min(plane_items() - first, items.end() - item);
-      const Span rows{first * strip_rows, std::min(count * strip_rows, plane_rows - first * strip_rows)};
-      for_each_span(rows, part_size(rows.size, band_rows_, strip_rows), [&](Span band) { visit(image, band); });
+      const Span rows{first * strip_rows,
+                      std::min(count * strip_rows, plane_rows - first * strip_rows)};
+      for_each_span(rows, part_size(rows.size, band_rows_, strip_rows),
+                    [&](Span band) { visit(image, band); });
       item += count;
     }
   }
@@ -71,9 +79,11 @@ class Banded final : public Method {
     const std::int64_t row_size = width * work.y_step, strip = inner_->strip_rows;
     const std::int64_t top = image * height;
     const std::int64_t kept = held.end() - (top + rows.begin);
-    const std::int64_t first_strip = kept > 0 ? ceil_div(held.end() - top, strip) : rows.begin / strip;
+    const std::int64_t first_strip =
+        kept > 0 ? ceil_div(held.end() - top, strip) : rows.begin / strip;
     const std::int64_t end_strip = std::max(first_strip, ceil_div(rows.end(), strip));
-    if (kept > 0) std::memmove(work.y, work.y + (held.size - kept) * row_size, kept * row_size * sizeof(float));
+    if (kept > 0)
+      std::memmove(work.y, work.y + (held.size - kept) * row_size, kept * row_size * sizeof(float));
     held.begin = top + (kept > 0 ? rows.begin : first_strip * strip);
     held.size = top + std::min(end_strip * strip, height) - held.begin;
     work.items = {image * inner_->plane_items() + first_strip * inner_->strip_items,
@@ -91,7 +101,8 @@ class Banded final : public Method {
 
 }  // namespace
 
-std::unique_ptr<Method> banded_method(std::unique_ptr<Method> method, std::unique_ptr<BandReader> reader) {
+std::unique_ptr<Method> banded_method(std::unique_ptr<Method> method,
+                                      std::unique_ptr<BandReader> reader) {
   return std::make_unique<Banded>(std::move(method), std::move(reader));
 }
 

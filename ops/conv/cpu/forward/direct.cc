@@ -198,13 +198,17 @@ class Direct final : public Method {
   std::span<const float> rows_after(const Work& work, const Rows& band) const {
     const auto& [depth, height, width] = plan.axes;
     constexpr std::int64_t cached_floats = 1 << 20;
-    const bool is_one_range = pieces_.size() <= 1 && plan.groups == 1 && depth.in == 1 && depth.out == 1;
+    const bool is_one_range =
+        pieces_.size() <= 1 && plan.groups == 1 && depth.in == 1 && depth.out == 1;
     if (!is_one_range || plan.batch * plan.input_cells() * channels_ < cached_floats) return {};
     const std::int64_t last_row = height.origin(band.rows.end() - 1) + height.extent();
-    const std::int64_t first = (band.planes.end() - 1) * height.in + std::clamp<std::int64_t>(last_row, 0, height.in);
-    const std::int64_t count = std::min(band.planes.size * band.rows.size * height.stride, plan.batch * height.in - first);
+    const std::int64_t first =
+        (band.planes.end() - 1) * height.in + std::clamp<std::int64_t>(last_row, 0, height.in);
+    const std::int64_t count =
+        std::min(band.planes.size * band.rows.size * height.stride, plan.batch * height.in - first);
     const std::int64_t row_size = width.in * channels_;
-    return {static_cast<const float*>(work.x.pieces[0]) + first * row_size, static_cast<std::size_t>(count * row_size)};
+    return {static_cast<const float*>(work.x.pieces[0]) + first * row_size,
+            static_cast<std::size_t>(count * row_size)};
   }
 
   void convolve(const Work& work, const Rows& band, std::int64_t first_cell) const {
@@ -221,16 +225,18 @@ class Direct final : public Method {
             const float* const weights = work.weights +
                                          group * kernel_.packed_size(depth, plan.out_channels) +
                                          filters.begin % plan.out_channels * depth;
-            kernel_.multiply({.rows = cells.size,
-                              .columns = filters.size,
-                              .depth = segment_depth_,
-                              .a = {.data = x + group * plan.in_channels,
-                                    .row_offsets = cells_.data() + cells.begin},
-                              .b = kernel_.packed(weights, depth),
-                              .c = {y + column, work.y_step},
-                              .segments = taps_,
-                              .epilogue = work.epilogue.from(cell, column),
-.upcoming = cells.end() == count ? rows_after(work, band) : std::span<const float>()});
+            kernel_.multiply(
+                {.rows = cells.size,
+                 .columns = filters.size,
+                 .depth = segment_depth_,
+                 .a = {.data = x + group * plan.in_channels,
+                       .row_offsets = cells_.data() + cells.begin},
+                 .b = kernel_.packed(weights, depth),
+                 .c = {.data = y + column, .row_step = work.y_step, .is_cached = work.is_y_cached},
+                 .segments = taps_,
+                 .epilogue = work.epilogue.from(cell, column),
+                 .upcoming =
+                     cells.end() == count ? rows_after(work, band) : std::span<const float>()});
           });
           activation_.apply_formula(y, cells.size, work.channels.size, work.y_step);
         });

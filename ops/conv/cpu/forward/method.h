@@ -58,6 +58,7 @@ struct Work {
   std::int64_t first_cell = 0;
   float* y = nullptr;
   std::int64_t y_step = 0;
+  bool is_y_cached = false;
   Epilogue epilogue{};
   ReaderOperands reader{};
   std::byte* scratch = nullptr;

@@ -138,7 +138,7 @@ class Winograd final : public Tiled {
     for (std::int64_t point = 0; point < points_; ++point) {
       product.a = {inputs + point * input_step_, tile_step_};
       product.b = kernel_.packed(weights + point * weight_step, depth_);
-      product.c = {sums + point * sum_step, block_filters};
+      product.c = {.data = sums + point * sum_step, .row_step = block_filters, .is_cached = true};
       kernel_.multiply(product);
     }
   }
@@ -201,7 +201,7 @@ class StreamedWinograd final : public Tiled {
                     .depth = depth_,
                     .a = {inputs_of(work, channels), depth_},
                     .b = {weights, width_, weight_step_},
-                    .c = {sums_.in(work.scratch), width_},
+                    .c = {.data = sums_.in(work.scratch), .row_step = width_, .is_cached = true},
                     .accumulates = channels.begin > 0};
     for (std::int64_t point = 0; point < points_; ++point) {
       if (next_filters.size > 0)
