@@ -20,7 +20,7 @@ int main() {
   nn::Trainer trainer(model, nn::cross_entropy, nn::Adam{.learning_rate = 1e-2});
   for (int epoch = 0; epoch < 3; ++epoch) {
     nn::Metrics total;
-    for (auto [images, labels] : nn::batches(train, 32, {.epoch = epoch})) {
+    for (const auto& [images, labels] : nn::batches(train, 32, {.epoch = epoch})) {
       total += trainer.step(images, labels);
     }
     std::cout << "epoch " << epoch + 1 << ": loss " << total.loss << '\n';

@@ -40,7 +40,7 @@ void draw_guess(const Canvas& canvas, int left, int top, const tarn::nn::Sample&
 /// Each column shows the range of its steps' losses, and the mean of those around it.
 void draw_losses(const Canvas& canvas, const std::vector<double>& losses) {
   constexpr int left = margin + 44, chart_width = width - margin - left, smoothing = 8;
-  constexpr double tick = 0.25, highest = 6 * tick;
+  constexpr double tick = 0.5, highest = 5 * tick;
   const auto y_of = [&](double loss) {
     return chart_top + static_cast<int>(chart_height * (1 - std::min(loss / highest, 1.0)));
   };
@@ -51,7 +51,7 @@ void draw_losses(const Canvas& canvas, const std::vector<double>& losses) {
               "Training loss, over " + std::to_string(losses.size()) + " steps", ink);
   for (int i = 0; i * tick <= highest; ++i) {
     canvas.box(left, y_of(i * tick), chart_width, 1, grey);
-    canvas.text(margin - 6, y_of(i * tick) - 7, fixed(i * tick, 2), ink);
+    canvas.text(margin, y_of(i * tick) - 7, fixed(i * tick, 1), ink);
   }
   int last_y = chart_top;
   for (int x = 0; x < chart_width; ++x) {
