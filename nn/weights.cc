@@ -5,9 +5,10 @@
 namespace tarn::nn {
 namespace {
 
-bool fits(const TensorType& given, const TensorType& wanted) {
-  return given.shape == wanted.shape &&
-         (given.dtype == wanted.dtype || (is_floating(given.dtype) && is_floating(wanted.dtype)));
+bool fits(const TensorType& given, const TensorType& wanted, Strictness strictness) {
+  const bool converts =
+      strictness != Strictness::exact && is_floating(given.dtype) && is_floating(wanted.dtype);
+  return given.shape == wanted.shape && (given.dtype == wanted.dtype || converts);
 }
 
 [[noreturn]] void refuse(const WeightReport& report, const std::vector<std::string>& differences) {
@@ -33,7 +34,7 @@ Safetensors snapshot(std::span<const Symbol> variables) {
 }
 
 WeightReport assign_by_name(std::span<const Symbol> variables, const Safetensors& contents,
-                            const LoadWeightsOptions& options) {
+                            Strictness strictness) {
   WeightReport report;
   std::map<std::string, Tensor> left = contents.tensors;
   std::vector<std::string> differences;
@@ -43,7 +44,7 @@ WeightReport assign_by_name(std::span<const Symbol> variables, const Safetensors
     const auto found = left.extract(variable.name());
     if (found.empty()) {
       report.missing.push_back(variable.name());
-    } else if (fits(found.mapped().type(), variable.type())) {
+    } else if (fits(found.mapped().type(), variable.type(), strictness)) {
       matches.emplace_back(&variable, found.mapped());
     } else {
       report.mismatched.push_back(variable.name());
@@ -54,7 +55,10 @@ WeightReport assign_by_name(std::span<const Symbol> variables, const Safetensors
   for (const auto& [name, tensor] : left) {
     if (!name.ends_with("num_batches_tracked")) report.unused.push_back(name);
   }
-  if (options.strict && matches.size() < variables.size()) refuse(report, differences);
+  if ((strictness != Strictness::none && matches.size() < variables.size()) ||
+      (strictness == Strictness::exact && !report.unused.empty())) {
+    refuse(report, differences);
+  }
   for (const auto& [variable, value] : matches) {
     variable->assign(cast(value, variable->type().dtype));
   }
@@ -64,7 +68,8 @@ WeightReport assign_by_name(std::span<const Symbol> variables, const Safetensors
 WeightReport load_weights(const Model& model, const std::filesystem::path& path,
                           const LoadWeightsOptions& options) {
   const Safetensors contents = load_safetensors(path);
-  return with_path(path, [&] { return assign_by_name(model.variables(), contents, options); });
+  const Strictness strictness = options.strict ? Strictness::every_variable : Strictness::none;
+  return with_path(path, [&] { return assign_by_name(model.variables(), contents, strictness); });
 }
 
 void save_weights(const Model& model, const std::filesystem::path& path) {

@@ -81,17 +81,18 @@ class Loop {
   }
 
   void open_checkpoint() {
-    std::optional<Notes> notes = trainer_.resume(options_.checkpoint);
-    with_path(options_.checkpoint, [&] {
-      if (trainer_.rank() == 0) const OutputFile never_committed(options_.checkpoint);
-      if (!notes) return;
-      history_ = History::from_notes(*notes);
-      const std::string& order = (*notes)["fit/order"];
-      if (history_.step > 0 && order != data_order()) {
+    if (trainer_.rank() == 0) {
+      with_path(options_.checkpoint,
+                [&] { const OutputFile never_committed(options_.checkpoint); });
+    }
+    const auto read_history = [&](Notes notes) {
+      history_ = History::from_notes(notes);
+      const std::string& order = notes["fit/order"];
+      if (history_.step != 0 && order != data_order()) {
         fail("it stopped inside an epoch of {}, but this run has {}", order, data_order());
       }
-      display_.after_resume(history_);
-    });
+    };
+    if (trainer_.resume(options_.checkpoint, read_history)) display_.after_resume(history_);
   }
 
   void save() const {

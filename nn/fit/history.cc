@@ -13,7 +13,8 @@ constexpr std::string_view absent = "-";
 
 std::string to_words(const std::optional<Metrics>& metrics) {
   if (!metrics) return std::string(absent);
-  return fmt::format("{} {} {} {}", metrics->samples, metrics->weight, metrics->loss,
+  return fmt::format("{} {} {} {} {}", metrics->samples, metrics->weight, metrics->labels,
+                     metrics->loss,
                      metrics->accuracy ? fmt::to_string(*metrics->accuracy) : absent);
 }
 
@@ -41,6 +42,7 @@ class WordReader {
     if (samples == absent) return std::nullopt;
     Metrics read{.samples = parse_number<std::int64_t>(samples)};
     read.weight = parse_number<double>(next());
+    read.labels = parse_number<double>(next());
     read.loss = parse_number<double>(next());
     if (const std::string word = next(); word != absent) read.accuracy = parse_number<double>(word);
     return read;

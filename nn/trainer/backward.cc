@@ -32,12 +32,13 @@ ValueMap<Symbol> paths_to(const Symbol& loss) {
   return next;
 }
 
-/// The first value on the path that has a gradient. So its node is the one that passes none back.
+/// The result of the node on the path that passes no gradient back.
 Symbol find_blocker(const Symbol& loss, Symbol value, ValueMap<Symbol>& next) {
   std::vector<Symbol> path;
   while (!value.is(loss)) {
     value = next[value];
-    if (is_floating(value.dtype())) path.push_back(value);
+    if (!is_floating(value.dtype())) return value;
+    path.push_back(value);
   }
   const std::vector<Symbol> slopes = gradients({loss}, path);
   for (std::size_t i = 0; i < path.size(); ++i) {
@@ -48,9 +49,8 @@ Symbol find_blocker(const Symbol& loss, Symbol value, ValueMap<Symbol>& next) {
 
 }  // namespace
 
-std::vector<Symbol> backward(const Symbol& loss, const std::vector<Symbol>& values,
-                             const Symbol& seed) {
-  std::vector<Symbol> slopes = gradients({loss}, values, {seed});
+std::vector<Symbol> backward(const Symbol& loss, const std::vector<Symbol>& values) {
+  std::vector<Symbol> slopes = gradients({loss}, values);
   ValueMap<Symbol> next = paths_to(loss);
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (!is_absent(slopes[i], values[i])) continue;

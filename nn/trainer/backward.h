@@ -6,9 +6,8 @@
 
 namespace tarn::nn {
 
-/// The gradients of `loss`, times `seed` if that is defined. One is undefined if the loss does not
-/// read that value, or only behind `stop_gradient`. Any other that would be zero is an Error.
-std::vector<Symbol> backward(const Symbol& loss, const std::vector<Symbol>& values,
-                             const Symbol& seed = {});
+/// The gradients of `loss`. One is undefined if the loss does not read that value, or only behind
+/// `stop_gradient`. Any other that would be zero is an Error.
+std::vector<Symbol> backward(const Symbol& loss, const std::vector<Symbol>& values);
 
 }  // namespace tarn::nn

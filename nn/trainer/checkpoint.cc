@@ -39,13 +39,21 @@ Counts read_counts(const Notes& metadata, std::string_view optimizer) {
                 parse_number<std::int64_t>(entry(metadata, "batches")),
                 parse_number<std::uint64_t>(entry(metadata, "seed"))};
   if (metadata.contains("learning_rate")) {
-    counts.learning_rate = parse_number<double>(metadata.at("learning_rate"));
+    counts.learning_rate = checked_rate(parse_number<double>(metadata.at("learning_rate")));
   }
   constexpr std::int64_t most_batches = std::int64_t{1} << 53;
   if (counts.steps < 0 || counts.batches < counts.steps || counts.batches > most_batches) {
     fail("it cannot have {} steps from {} batches", counts.steps, counts.batches);
   }
   return counts;
+}
+
+Notes notes_in(const Notes& metadata) {
+  Notes notes;
+  for (const auto& [key, text] : metadata) {
+    if (key.starts_with(note_prefix)) notes[key.substr(note_prefix.size())] = text;
+  }
+  return notes;
 }
 
 std::int64_t from_rank_zero(ProcessGroup& group, std::int64_t number) {
@@ -91,35 +99,32 @@ void Trainer::save(const std::filesystem::path& path, const Notes& notes) const 
   save_safetensors(contents, path);
 }
 
-std::optional<Notes> Trainer::resume(const std::filesystem::path& path) {
+std::optional<Notes> Trainer::resume(const std::filesystem::path& path,
+                                     const std::function<void(const Notes&)>& check) {
   State& state = *state_;
-  const std::vector<Symbol> variables = state.parameters.with_state();
-  Notes metadata;
   std::error_code unreadable;
-  if (rank() == 0 && (std::filesystem::exists(path, unreadable) || unreadable)) {
-    const Safetensors contents = load_safetensors(path);
-    with_path(path, [&] {
-      // A bad file must be refused before any Variable changes.
-      read_counts(contents.metadata, state.parameters.optimizer_name());
-      assign_by_name(variables, contents, {});
-    });
-    metadata = contents.metadata;
+  bool exists = rank() == 0 && (std::filesystem::exists(path, unreadable) || unreadable);
+  Safetensors contents = exists ? load_safetensors(path) : Safetensors();
+  if (ranks() > 1) {
+    exists = from_rank_zero(*state.options.group, exists ? 1 : 0) != 0;
+    contents.metadata = from_rank_zero(*state.options.group, contents.metadata);
   }
-  if (ranks() > 1) metadata = from_rank_zero(*state.options.group, metadata);
-  if (metadata.empty()) return std::nullopt;
+  if (!exists) return std::nullopt;
 
-  state.share(variables);
-  const Counts counts = read_counts(metadata, state.parameters.optimizer_name());
-  state.steps = counts.steps;
-  state.batches = counts.batches;
-  state.seed = counts.seed;
-  state.chosen_rate = counts.learning_rate;
-  state.drop_waiting_batches();
-  Notes notes;
-  for (const auto& [key, text] : metadata) {
-    if (key.starts_with(note_prefix)) notes[key.substr(note_prefix.size())] = text;
-  }
-  return notes;
+  return with_path(path, [&] {
+    const Counts counts = read_counts(contents.metadata, state.parameters.optimizer_name());
+    Notes notes = notes_in(contents.metadata);
+    if (check) check(notes);
+    const std::vector<Symbol> variables = state.parameters.with_state();
+    if (rank() == 0) assign_by_name(variables, contents, Strictness::exact);
+    state.share(variables);
+    state.steps = counts.steps;
+    state.batches = counts.batches;
+    state.seed = counts.seed;
+    state.chosen_rate = counts.learning_rate;
+    state.drop_waiting_batches();
+    return notes;
+  });
 }
 
 Notes Trainer::load(const std::filesystem::path& path) {

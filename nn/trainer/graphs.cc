@@ -14,9 +14,8 @@
 namespace tarn::nn {
 namespace {
 
-std::vector<Symbol> precise_gradients(const Symbol& loss, const std::vector<Symbol>& parameters,
-                                      const Symbol& seed) {
-  std::vector<Symbol> gradients = backward(loss, parameters, seed);
+std::vector<Symbol> precise_gradients(const Symbol& loss, const std::vector<Symbol>& parameters) {
+  std::vector<Symbol> gradients = backward(loss, parameters);
   if (std::ranges::none_of(gradients, &Symbol::defined)) {
     fail("the loss depends on no parameter that is trained");
   }
@@ -101,10 +100,9 @@ void Trainer::State::build_training() {
   const auto [losses, statistics] = training_form();
   const Meter meter(losses[0], samples.symbol, /*must_be_finite=*/true);
   ProgramGraph graph{graphs->batch, {random_key, samples}, meter.outputs(), statistics};
-  const Symbol weight = sums ? cast_like(meter.weight(), losses[0]) : Symbol();
-  const std::vector<Symbol> gradients = precise_gradients(losses[0], parameters.trained(), weight);
+  const std::vector<Symbol> gradients = precise_gradients(losses[0], parameters.trained());
   if (sums) {
-    graphs->update = Program(split_at_sums(graph, gradients), options.executor);
+    graphs->update = Program(split_at_sums(graph, gradients, meter.weight()), options.executor);
   } else {
     graph.inputs.push_back(controls);
     std::ranges::copy(parameters.updates(gradients, controls.symbol, Tensor::scalar(1.0)),
@@ -113,11 +111,14 @@ void Trainer::State::build_training() {
   graphs->training = {meter, Program(graph, options.executor)};
 }
 
-ProgramGraph Trainer::State::split_at_sums(ProgramGraph& first, std::vector<Symbol> gradients) {
+ProgramGraph Trainer::State::split_at_sums(ProgramGraph& first, std::vector<Symbol> gradients,
+                                           const Symbol& weight) {
   ProgramGraph second{.inputs = {controls, inverse_weight}};
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     if (!gradients[i].defined()) continue;
     const Symbol& parameter = first.changing.emplace_back(parameters.trained()[i]);
+    // As the seed of backward, the weight would overflow 16-bit values.
+    gradients[i] = gradients[i] * cast_like(weight, gradients[i]);
     if (earlier_sums) {
       first.inputs.push_back(bucket_input(parameter, (*earlier_sums)[i]));
       gradients[i] = gradients[i] + first.inputs.back().symbol;

@@ -31,7 +31,7 @@ class MetricsExchange {
 
  private:
   struct Sums {
-    double failures, samples, weight, loss, graded_samples, hits;
+    double failures, samples, weight, loss, labels, hits;
   };
 
   Tensor sums_ = Tensor::empty({sizeof(Sums) / sizeof(double)}, DType::float64);

@@ -10,6 +10,9 @@
 
 namespace tarn::nn {
 
+/// `rate`, if it can be a learning rate.
+double checked_rate(double rate);
+
 /// A Program that reports Metrics.
 struct MeteredProgram {
   Meter meter;
@@ -46,7 +49,8 @@ struct Trainer::State {
   std::int64_t accept(std::span<const Tensor> batch);
   void build_training();
   /// Makes `first` end in `sums`, and gives the graph that updates from them.
-  ProgramGraph split_at_sums(ProgramGraph& first, std::vector<Symbol> gradients);
+  ProgramGraph split_at_sums(ProgramGraph& first, std::vector<Symbol> gradients,
+                             const Symbol& weight);
   void build_evaluation();
   Program& gradient_program(const std::vector<std::string>& names);
   TrainingGraph training_form() const;

@@ -10,13 +10,6 @@
 namespace tarn::nn {
 namespace {
 
-double checked_rate(double rate) {
-  if (!std::isfinite(rate) || rate < 0) {
-    fail("the learning rate must be finite and at least 0, but is {}", rate);
-  }
-  return rate;
-}
-
 std::vector<Symbol> all_variables(const Model& model, const Objective& objective) {
   std::vector<Symbol> inputs = model.inputs();
   inputs.insert(inputs.end(), objective.targets.begin(), objective.targets.end());
@@ -26,6 +19,13 @@ std::vector<Symbol> all_variables(const Model& model, const Objective& objective
 }
 
 }  // namespace
+
+double checked_rate(double rate) {
+  if (!std::isfinite(rate) || rate < 0) {
+    fail("the learning rate must be finite and at least 0, but is {}", rate);
+  }
+  return rate;
+}
 
 Trainer::State::State(const Model& to_train, std::vector<Symbol> variables,
                       const Optimizer& optimizer, const TrainerOptions& given)

@@ -59,11 +59,11 @@ std::vector<Shape> infer_shape(const InferContext& context) {
     fail("the labels must be int64 numbers of classes, but are {}", context.inputs[1]);
   }
   if (context.shape(0).has_rank()) check_against_logits(context);
-  return {Shape(), context.shape(0), Shape(), Shape()};
+  return {Shape(), context.shape(0), Shape(), Shape(), Shape()};
 }
 
 std::vector<DType> infer_type(const InferContext& context) {
-  return {context.dtype(0), context.dtype(0), DType::float64, DType::float64};
+  return {context.dtype(0), context.dtype(0), DType::float64, DType::float64, DType::float64};
 }
 
 /// Follows logits whose classes have moved, as long as the labels keep their order.

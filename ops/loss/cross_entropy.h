@@ -31,7 +31,7 @@ struct Plan {
   std::int64_t ignored;
   bool ignores;
   /// By CrossEntropyOutput.
-  Request requests[4];
+  Request requests[5];
 };
 
 /// Sums over the labels that count, and over the classes.
@@ -92,7 +92,8 @@ struct Operands {
         loss(call.output<T>(CrossEntropyOutput::loss)),
         gradient(call.output<T>(CrossEntropyOutput::gradient)),
         weight(call.output<double>(CrossEntropyOutput::weight)),
-        accuracy(call.output<double>(CrossEntropyOutput::accuracy)) {}
+        accuracy(call.output<double>(CrossEntropyOutput::accuracy)),
+        label_count(call.output<double>(CrossEntropyOutput::labels)) {}
 
   /// Stores the scalar outputs through `put(request, pointer, value)`.
   template <class Put>
@@ -102,6 +103,7 @@ struct Operands {
     put(plan.requests[CrossEntropyOutput::weight], weight, tally.label_weight);
     put(plan.requests[CrossEntropyOutput::accuracy], accuracy,
         total.hits / max_of(tally.labels, 1.0));
+    put(plan.requests[CrossEntropyOutput::labels], label_count, tally.labels);
   }
 
   const T* logits;
@@ -111,6 +113,7 @@ struct Operands {
   T* gradient;
   double* weight;
   double* accuracy;
+  double* label_count;
 };
 
 /// For Kernel::explain_failure.

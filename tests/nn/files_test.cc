@@ -68,12 +68,21 @@ TEST_F(TrainingFiles, ABadCheckpointChangesNothing) {
   EXPECT_THAT([&] { second.load(folder / "none"); }, FailsWith("no such file"));
   for (const auto& [key, text, message] : {std::tuple{"tarn_checkpoint", "2", "version 2"},
                                            {"steps", "1x", "\"1x\""},
-                                           {"steps", "-1", "-1 steps"}}) {
+                                           {"steps", "-1", "-1 steps"},
+                                           {"learning_rate", "nan", "learning rate"}}) {
     Safetensors file = load_safetensors(path);
     file.metadata[key] = text;
     save_safetensors(file, folder / "bad");
     EXPECT_THAT([&] { second.load(folder / "bad"); }, FailsWith(message));
   }
+  for (const char* name : {"another.layer", "head.bias"}) {
+    Safetensors file = load_safetensors(path);
+    file.tensors[name] = Tensor::zeros({picture_classes}, DType::float64);
+    save_safetensors(file, folder / "bad");
+    EXPECT_THAT([&] { second.load(folder / "bad"); }, FailsWith(name));
+  }
+  EXPECT_THAT([&] { nn::fit(second, pictures(4), {.checkpoint = path}); },
+              FailsWith("fit did not"));
   EXPECT_EQ(values_of(second.model()), before);
   EXPECT_EQ(second.load(path), (nn::Notes{{"note", "mine"}}));
   EXPECT_EQ(values_of(second.model()), values_of(first.model()));

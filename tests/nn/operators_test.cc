@@ -70,8 +70,8 @@ struct Problem {
   CrossEntropyOptions options;
 };
 
-/// The four outputs.
-std::array<std::vector<double>, 4> naive_cross_entropy(const Problem& p) {
+/// The five outputs.
+std::array<std::vector<double>, 5> naive_cross_entropy(const Problem& p) {
   std::vector<double> gradient(p.logits.size());
   double loss = 0, weight = 0, hits = 0, counted = 0;
   for (std::int64_t row = 0; row < p.outer * p.inner; ++row) {
@@ -103,7 +103,7 @@ std::array<std::vector<double>, 4> naive_cross_entropy(const Problem& p) {
   }
   const double divisor = weight == 0 ? 1 : weight;
   for (double& slope : gradient) slope /= divisor;
-  return {{{loss / divisor}, gradient, {weight}, {hits / std::max(counted, 1.0)}}};
+  return {{{loss / divisor}, gradient, {weight}, {hits / std::max(counted, 1.0)}, {counted}}};
 }
 
 TEST_P(TrainingKernels, CrossEntropyFollowsTheFormula) {
@@ -131,10 +131,11 @@ TEST_P(TrainingKernels, CrossEntropyFollowsTheFormula) {
     p.labels = inputs[1].to_doubles();
     p.weights = inputs.size() > 2 ? inputs[2].to_doubles() : std::vector<double>(p.classes, 1);
 
-    const std::array<Guarded, 4> memory{
+    const std::array<Guarded, 5> memory{
         Guarded(random_tensor(random, {{}, dtype}), device()),
         Guarded(random_tensor(random, inputs[0].type(), -0.01, 0.01), device()),
-        Guarded(Tensor::scalar(1.0), device()), Guarded(Tensor::scalar(1.0), device())};
+        Guarded(Tensor::scalar(1.0), device()), Guarded(Tensor::scalar(1.0), device()),
+        Guarded(Tensor::scalar(1.0), device())};
     const std::vector<Tensor> outputs(memory.begin(), memory.end());
     auto expected = naive_cross_entropy(p);
     std::vector<Request> requests;

@@ -117,6 +117,15 @@ TEST_P(Training, HalvesTrainWithSinglePrecisionState) {
             0.05);
 }
 
+TEST(Trainer, HalvesAccumulateMoreSamplesThanTheyCanCount) {
+  const Model model = affine_model(DType::float16);
+  nn::Trainer trainer(model, nn::mse, nn::Sgd{0.1}, {.accumulate = 2});
+  const Tensor x = Tensor::zeros({70000, 3}, DType::float16);
+  const double first = trainer.step(x, x + 4).loss;
+  trainer.step(x, x + 4);
+  EXPECT_LT(trainer.step(x, x + 4).loss, first);
+}
+
 TEST(Trainer, AGradientThatIsNotFiniteLeavesTheStatisticsToo) {
   for (const int accumulate : {1, 2}) {
     const Model model = small_network();
@@ -135,7 +144,7 @@ TEST(Trainer, AGradientThatIsNotFiniteLeavesTheStatisticsToo) {
 }
 
 TEST(Trainer, UnevenBatchesAccumulateToTheJointBatch) {
-  const nn::CrossEntropy loss{.label_smoothing = 0.1, .class_weights = {1, 5, 0.2}};
+  const nn::CrossEntropy loss{.label_smoothing = 0.1, .class_weights = {1, 5, 0.2}, .ignore = 0};
   const nn::Sgd sgd{.learning_rate = 0.5, .momentum = 0.9};
   nn::Trainer joint(small_network({.batch_norm = false}), loss, sgd, {.max_gradient_norm = 1});
   nn::Trainer parts(small_network({.batch_norm = false}), loss, sgd,
@@ -234,6 +243,7 @@ TEST(Trainer, AnObjectiveIsAnyExpression) {
   EXPECT_EQ(trainer.step(Tensor::from<float>({1}, {1}), Tensor::from<float>({1}, {4})).loss, 26);
   EXPECT_EQ(values_of(model), (Values{{"a", {-15}}, {"b", {3}}}));
   EXPECT_EQ(own.node().variable->value().to_doubles()[0], -6);
+  EXPECT_EQ(nn::Trainer(Model({}, {b}), nn::Objective{b * b}, nn::Sgd{}).step().loss, 9);
 }
 
 TEST(Trainer, NamesWhatWouldGiveNoGradient) {
@@ -248,6 +258,7 @@ TEST(Trainer, NamesWhatWouldGiveNoGradient) {
   };
   EXPECT_THAT([&] { train(make_node(opaque, {}, {y})); }, FailsWith("Opaque has no gradient"));
   EXPECT_THAT([&] { train(exp(round(y * 2))); }, FailsWith("through Round", "line.offset"));
+  EXPECT_THAT([&] { train(cast_like(argmax(y), y)); }, FailsWith("through ArgMax"));
   EXPECT_THAT([&] { train(stop_gradient(y)); }, FailsWith("no parameter"));
 }
 

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -63,6 +64,8 @@ struct Metrics {
   std::int64_t samples = 0;
   /// What the loss is a mean over: the samples, or for a cross-entropy the weights of its labels.
   double weight = 0;
+  /// What the accuracy is a mean over: the labels that are not ignored.
+  double labels = 0;
 
   /// Takes in more samples.
   Metrics& operator+=(const Metrics& other);
@@ -90,7 +93,7 @@ class Trainer {
   Metrics step(std::span<const Tensor> batch);
   template <std::same_as<Tensor>... Tensors>
   Metrics step(const Tensors&... batch) {
-    return step(std::array{batch...});
+    return step(std::array<Tensor, sizeof...(batch)>{batch...});
   }
   /// Updates now, if fewer than `accumulate` batches are waiting.
   void flush();
@@ -105,7 +108,7 @@ class Trainer {
   Metrics evaluate(std::span<const Tensor> batch);
   template <std::same_as<Tensor>... Tensors>
   Metrics evaluate(const Tensors&... batch) {
-    return evaluate(std::array{batch...});
+    return evaluate(std::array<Tensor, sizeof...(batch)>{batch...});
   }
   /// The same on a whole data set, which the ranks share out.
   Metrics evaluate(const Dataset& data, std::int64_t batch_size = 256);
@@ -114,8 +117,9 @@ class Trainer {
   void save(const std::filesystem::path& path, const Notes& notes = {}) const;
   /// Carries on from a checkpoint. In a group, only rank 0 reads it.
   Notes load(const std::filesystem::path& path);
-  /// The same if the file exists.
-  std::optional<Notes> resume(const std::filesystem::path& path);
+  /// The same if the file exists. `check` sees the notes before anything changes, and may throw.
+  std::optional<Notes> resume(const std::filesystem::path& path,
+                              const std::function<void(const Notes&)>& check = {});
 
   /// How many updates have been made.
   std::int64_t steps() const;

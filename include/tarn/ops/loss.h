@@ -30,6 +30,7 @@ struct CrossEntropyOutput {
     gradient,  ///< of the loss, with respect to the logits
     weight,    ///< float64: what the mean divides by
     accuracy,  ///< float64: how often the first of the largest logits is the label's
+    labels,    ///< float64: how many are not ignored
   };
 };
 
