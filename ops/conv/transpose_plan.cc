@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "ops/conv/plan.h"
+#include "ops/per_axis.h"
 #include "ops/pooling/plan.h"
 
 namespace tarn::conv_plan {
@@ -13,10 +14,6 @@ using enum PoolConvention;
 
 /// Low enough that sums of a few such values cannot overflow.
 constexpr std::int64_t largest_length = std::int64_t{1} << 56;
-
-std::int64_t value_or(const Dims& values, int axis, std::int64_t fallback) {
-  return values.empty() ? fallback : values[axis];
-}
 
 bool works_out_pads(const ConvTransposeOptions& options) {
   return !options.output_size.empty() || options.convention != valid;

@@ -92,6 +92,7 @@ ConvOptions windows(std::int64_t stride, std::int64_t groups = 1, std::int64_t d
 
 /// Of several tiles, chunks and splits, for each method.
 std::vector<Bilinear> large_problems() {
+  constexpr std::int64_t far = std::int64_t{1} << 56;
   return {conv_problem({5, 16, 15, 16}, {17, 16, 3, 3}, windows(1)),
           conv_problem({1, 130, 11, 12}, {18, 130, 3, 3}, windows(1)),
           conv_problem({1, 32, 12, 11}, {2 * 70, 16, 3, 3}, windows(1, 2)),
@@ -102,6 +103,12 @@ std::vector<Bilinear> large_problems() {
           conv_problem({3, 1, 30, 29}, {16, 1, 3, 3}, windows(1)),
           conv_problem({2, 3, 3, 600}, {8, 3, 2, 7}, windows(2)),
           conv_problem({2, 5, 20, 20}, {4, 5, 3, 3}, windows(1, 1, 15)),
+          conv_problem({1, 512, 2, 3}, {512, 1, 2, 2},
+                       {.stride = {1, far},
+                        .dilation = {1, far},
+                        .pad_begin = {0, far},
+                        .pad_end = {0, 0},
+                        .groups = 512}),
           conv_problem({3, 24, 30, 29}, {24, 1, 3, 3}, windows(1, 24))};
 }
 

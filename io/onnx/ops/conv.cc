@@ -4,6 +4,7 @@
 
 #include "io/onnx/ops/families.h"
 #include "io/onnx/ops/padding.h"
+#include "ops/per_axis.h"
 #include "tarn/ops/conv_transpose.h"
 
 namespace tarn {
@@ -37,10 +38,6 @@ Symbol load_conv_transpose(OnnxNode& node) {
   }
   if (!size.empty()) options.pad_begin = options.pad_end = {};
   return make_node(default_registry().at("ConvTranspose"), options, node.inputs());
-}
-
-std::int64_t value_or(const Dims& values, int axis, std::int64_t fallback) {
-  return values.empty() ? fallback : values[axis];
 }
 
 /// With one value for each spatial axis, or none if nothing tells how many there are.
@@ -93,7 +90,8 @@ void widen_to_valid(const OnnxWriter& out, int axis, OnnxPadding& padding) {
   }
 }
 
-/// ONNX Runtime refuses `auto_pad` beside a dilation, so those pads are written out where they can be.
+/// ONNX Runtime refuses `auto_pad` beside a dilation, so those pads are written out where they can
+/// be.
 OnnxPadding with_same_pads_known(const OnnxWriter& out, const OnnxPadding& padding) {
   const auto& options = out.options<ConvOptions>();
   const Shape& x = out.source(0).shape();
@@ -121,7 +119,8 @@ OnnxValue save_conv(OnnxWriter& out) {
   }
   for (int i = 0; i < padding.end.size(); ++i) {
     if (std::int64_t& end = padding.end[i]; end < 0) {
-      x = out.add("Slice", {x, out.integers(Dims{0}), out.integers(Dims{end}), out.integers(Dims{i + 2})});
+      x = out.add("Slice",
+                  {x, out.integers(Dims{0}), out.integers(Dims{end}), out.integers(Dims{i + 2})});
       end = 0;
     }
     widen_to_valid(out, i, padding);
@@ -138,7 +137,8 @@ OnnxValue save_conv_transpose(OnnxWriter& out) {
                               {"output_padding", options.output_padding},
                               {"output_shape", options.output_size}};
   return out.in_layout(
-      write_windows<Options>(out, "ConvTranspose", out.channels_first(0, layout), settings), layout);
+      write_windows<Options>(out, "ConvTranspose", out.channels_first(0, layout), settings),
+      layout);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 // Depthwise convolution of one float32, channels-last image, on the calling thread.
 
+#include <algorithm>
 #include <cstdint>
 
 #include "ops/conv/plan.h"
@@ -9,9 +10,13 @@
 
 namespace tarn::cpu {
 
-/// Whether each of several input channels has filters of its own.
+/// Whether each of several input channels has filters of its own. Windows so far apart that their
+/// offsets could overflow are left to the general kernels.
 inline bool is_depthwise(const conv_plan::Plan& plan) {
-  return plan.in_channels == 1 && plan.groups > 1;
+  const auto is_near = [](const pooling::Axis& axis) {
+    return std::max({axis.stride, axis.dilation, axis.pad_begin}) < (1 << 20);
+  };
+  return plan.in_channels == 1 && plan.groups > 1 && std::ranges::all_of(plan.axes, is_near);
 }
 
 /// The output rows from `begin` up to `end`, of one plane.

@@ -18,7 +18,8 @@ struct StagedAxis {
   explicit StagedAxis(const pooling::Axis& given, std::int64_t count = 1)
       : axis(given),
         outputs(count),
-        has_gaps((outputs - 1) * axis.stride + axis.extent() > outputs * axis.kernel),
+        has_gaps(axis.stride > axis.extent() ||
+                 (outputs - 1) * axis.stride + axis.extent() > outputs * axis.kernel),
         step(has_gaps ? axis.kernel : axis.stride),
         tap_step(has_gaps ? 1 : axis.dilation) {}
 
