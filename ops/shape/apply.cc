@@ -9,15 +9,36 @@
 namespace tarn {
 namespace {
 
-/// Whether the entry is the size of this axis of `x`. Equal names are trusted only here, for
-/// inference: bind checks the outcome.
+bool has_once(const Symbol& value, const Dim& dim) {
+  return value.shape().has_rank() && std::ranges::count(value.shape().dims(), dim) == 1;
+}
+
+/// `value`, the input that it has this named dimension from, and so on for a limited way.
+std::vector<const Node*> lineage(const Symbol& value, const Dim& dim) {
+  constexpr std::size_t most_steps = 500;
+  std::vector<const Node*> nodes;
+  for (const Symbol* step = &value; nodes.size() < most_steps && has_once(*step, dim);) {
+    const std::vector<Symbol>& inputs = nodes.emplace_back(&step->node())->inputs;
+    const auto source =
+        std::ranges::find_if(inputs, [&](const Symbol& input) { return has_once(input, dim); });
+    if (source == inputs.end()) break;
+    step = &*source;
+  }
+  return nodes;
+}
+
+/// Whether the entry is the size of this axis of `x`. An equal name is not enough, because files
+/// give one name, such as "?", to sizes that differ.
 bool is_size_of(const shapes::Entry& entry, const Symbol& x, int axis) {
   if (!entry.measured.defined() || axis >= x.shape().rank()) return false;
   if (entry.measured.is(x)) return entry.axis == axis;
-  const Shape& measured = entry.measured.shape();
-  const Dim& dim = measured[entry.axis];
-  return !dim.name().empty() && dim == x.shape()[axis] &&
-         std::ranges::count(measured.dims(), dim) == 1;
+  const Dim& dim = entry.measured.shape()[entry.axis];
+  if (dim.name().empty() || dim != x.shape()[axis]) return false;
+  std::vector<const Node*> sources = lineage(x, dim);
+  std::ranges::sort(sources);
+  return std::ranges::any_of(lineage(entry.measured, dim), [&](const Node* node) {
+    return std::ranges::binary_search(sources, node);
+  });
 }
 
 ReshapeOptions with_outline(ReshapeOptions options, const Symbol& x, const Symbol& shape) {

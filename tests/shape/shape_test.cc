@@ -3,6 +3,7 @@
 #include "tarn/ops/broadcast.h"
 #include "tarn/ops/gradients.h"
 #include "tarn/ops/rearrange.h"
+#include "tarn/ops/resize.h"
 #include "tarn/ops/unary.h"
 #include "tarn/runtime/executor.h"
 #include "tests/support/expect_error.h"
@@ -64,7 +65,7 @@ Symbol size_at(const Symbol& x, std::int64_t axis) {
 
 TEST(ShapeArithmetic, KeepsWhatIsKnownBeforeBind) {
   const Symbol x = input("x", {"batch", 8, "height", 5});
-  const Symbol pooled = input("pooled", {"batch", 8, 1, 2});
+  const Symbol pooled = resize(x, {1, 2});
   const auto to = [](const Symbol& value, const std::vector<Symbol>& sizes) {
     return reshape_to(value, concat(sizes)).shape();
   };
@@ -89,6 +90,16 @@ TEST(ShapeArithmetic, KeepsWhatIsKnownBeforeBind) {
   EXPECT_EQ(concat({x, x}, 1).shape(), (Shape{"batch", 16, "height", 5}));
   EXPECT_EQ(depth_to_space(x, 2).shape(), (Shape{"batch", 2, Dim(), 10}));
   EXPECT_EQ(squeeze(pooled, input("axes", {1}, DType::int64)).shape().rank(), 3);
+}
+
+TEST(ShapeArithmetic, LetsSizesOfOneNameDiffer) {
+  const Symbol x = input("x", {"?", 6});
+  const Symbol rows = input("rows", {"?"});
+  const Symbol y = reshape_to(x, concat({shape_of(rows), Symbol(list({-1}))}));
+  const Symbol ones = full(shape_of(y, {1}), 1);
+  EXPECT_EQ(
+      Executor(Model({x, rows}, {ones})).run(std::vector{full({2, 6}, 0), full({3}, 0)})[0].size(),
+      4);
 }
 
 TEST(ShapeArithmetic, FoldsAtBind) {
