@@ -1,5 +1,6 @@
 #include "tarn/io/onnx.h"
 #include "tarn/ops/resize.h"
+#include "tarn/ops/shape.h"
 #include "tarn/runtime/executor.h"
 #include "tests/io/fixtures.h"
 #include "tests/support/expect_error.h"
@@ -79,6 +80,22 @@ TEST_F(ResizeExport, KeepsOptionsThatOnnxSpellsOtherwise) {
     EXPECT_EQ(run(saved(y)), run(Model({x}, {y})));
   }
   EXPECT_THAT([&] { saved(resize(x, {3}, old)); }, FailsWith("ceil_if_shrinking"));
+}
+
+TEST_F(ResizeExport, KeepsTheCellsThatNearestPicks) {
+  const Tensor x = reshape(range(0, 120, 1, DType::float32), {1, 1, 4, 30});
+  const std::string scales = "c = Constant<value = float[4] {1, 1, 1.5, 0.7}>() ";
+  for (const std::string shape : {"1,1,4,30", "N,1,H,W"}) {
+    for (const char* const rest : {"y = Resize(x, c)", "s = Abs(c) y = Resize(x, s)"}) {
+      const Model model = load_row(10, scales + rest, shape);
+      save_onnx(model, folder / "a.onnx");
+      EXPECT_EQ(Executor(load_onnx(folder / "a.onnx")).run(x)[0].to_doubles(),
+                Executor(model).run(x)[0].to_doubles());
+    }
+  }
+  // The checker would find another size from the scale.
+  save_onnx(load_row(10, scales + "y = Resize(x, c)", "1,1,4,30"), folder / "a.onnx");
+  EXPECT_THAT(read("a.onnx"), testing::HasSubstr("Gather"));
 }
 
 }  // namespace

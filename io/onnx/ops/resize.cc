@@ -4,9 +4,10 @@
 
 #include "core/fail.h"
 #include "io/onnx/ops/families.h"
-#include "ops/resize/scaling.h"
+#include "ops/resize/taps.h"
 #include "ops/shape/foresight.h"
 #include "tarn/core/axis_order.h"
+#include "tarn/ops/broadcast.h"
 #include "tarn/ops/rearrange.h"
 #include "tarn/ops/unary.h"
 
@@ -140,30 +141,31 @@ Dims axes_to_save(const OnnxWriter& out) {
   return axes == all_axes(out.source(0)) ? Dims() : axes;
 }
 
-/// ONNX's checker finds 0.7f of 30 to be 20, where runtimes give 21. The next float satisfies both.
-/// It could move the cells that nearest picks, so there the scales stay.
-Symbol scales_to_save(const OnnxWriter& out, const Tensor& given) {
-  const auto& options = out.options<ResizeOptions>();
-  const Shape& x = out.source(0).shape();
-  std::vector<double> scales;
-  for (const resizing::Scaling& axis : resizing::scalings_of(options, x, given, {})) {
-    const auto scale = static_cast<float>(axis.scale);
-    const bool falls_short =
-        options.mode != Interpolation::nearest && axis.input > 0 &&
-        static_cast<double>(axis.input) * scale < static_cast<double>(axis.output);
-    scales.push_back(falls_short ? std::nextafter(scale, 2 * scale) : scale);
-  }
-  return scales_of(scales);
+/// ONNX's checker finds 0.7f of 30 to be 20, where runtimes give 21.
+bool falls_short(const resizing::Scaling& axis) {
+  return axis.input > 0 && static_cast<double>(axis.input) * static_cast<float>(axis.scale) <
+                               static_cast<double>(axis.output);
+}
+
+/// Of a node whose scales are a constant, and otherwise none.
+std::vector<resizing::Scaling> constant_scalings(const OnnxWriter& out) {
+  if (out.input_count() < 2 || !out.source(0).shape().has_rank()) return {};
+  const Tensor& scales = out.source(1).node().constant;
+  if (!scales.defined() || !is_floating(scales.dtype())) return {};
+  return resizing::scalings_of(out.options<ResizeOptions>(), out.source(0).shape(), scales, {});
 }
 
 Symbol target_to_save(const OnnxWriter& out, const Dims& axes) {
   const auto& options = out.options<ResizeOptions>();
   if (out.input_count() > 1) {
     const Symbol& target = out.source(1);
-    const Tensor& constant = target.node().constant;
-    if (constant.defined() && is_floating(target.dtype()) && out.source(0).shape().has_rank()) {
-      return scales_to_save(out, constant);
+    // The next float satisfies the checker and the runtimes.
+    std::vector<double> scales;
+    for (const resizing::Scaling& axis : constant_scalings(out)) {
+      const auto scale = static_cast<float>(axis.scale);
+      scales.push_back(falls_short(axis) ? std::nextafter(scale, 2 * scale) : scale);
     }
+    if (!scales.empty()) return scales_of(scales);
     const DType wanted = is_integer(target.dtype()) ? DType::int64 : DType::float32;
     return target.dtype() == wanted ? target : cast(target, wanted);
   }
@@ -176,17 +178,50 @@ Symbol target_to_save(const OnnxWriter& out, const Dims& axes) {
       std::vector<double>(static_cast<std::size_t>(count), resizing::stored_scale(options)));
 }
 
-/// Today's opset has no rounding that depends on the direction.
-ResizeRounding rounding_to_save(const ResizeOptions& options, const Symbol& target) {
-  if (options.rounding != ResizeRounding::ceil_if_shrinking) return options.rounding;
-  if (options.mode != Interpolation::nearest) return ResizeRounding::floor;
-  const Tensor& scales = target.node().constant;
-  if (scales.defined() && is_floating(scales.dtype()) && scales.size() > 0) {
-    const auto [least, most] = std::ranges::minmax(scales.to_doubles());
-    if (least >= 1) return ResizeRounding::floor;
-    if (most <= 1) return ResizeRounding::ceil;
+/// Nearest could pick other cells with the next float, so the axes that fall short list theirs.
+/// Undefined if there are none.
+Symbol with_listed_cells(const OnnxWriter& out) {
+  const auto& options = out.options<ResizeOptions>();
+  if (options.coordinates == ResizeCoordinates::tf_crop_and_resize) return {};
+  const std::vector<resizing::Scaling> scalings = constant_scalings(out);
+  if (std::ranges::none_of(scalings, falls_short)) return {};
+  Symbol x = out.source(0);
+  std::vector<double> scales;
+  ResizeOptions rest = options;
+  rest.axes = {};
+  for (const resizing::Scaling& axis : scalings) {
+    // One that keeps its size is resampled only together with one that does not.
+    const bool is_listed =
+        falls_short(axis) || (axis.input > 0 && axis.input == axis.output && axis.scale != 1);
+    if (is_listed) {
+      const std::vector<std::int32_t> cells = resizing::taps_for(options, axis).sources;
+      x = gather(x, Tensor::from({std::ssize(cells)}, cells), axis.axis);
+    }
+    rest.axes.push_back(axis.axis);
+    scales.push_back(is_listed ? 1 : axis.scale);
   }
-  fail("the rounding ceil_if_shrinking needs constant scales that all grow or all shrink");
+  return resize_to(x, scales_of(scales), rest);
+}
+
+/// Today's opset has no rounding that depends on the direction, so it shrinks and then grows.
+Symbol in_each_direction(const OnnxWriter& out, const Symbol& scales) {
+  if (!is_floating(scales.dtype())) fail("the rounding ceil_if_shrinking needs scales, not sizes");
+  ResizeOptions options = out.options<ResizeOptions>();
+  if (options.coordinates == ResizeCoordinates::tf_crop_and_resize) {
+    fail("the rounding ceil_if_shrinking cannot be saved with a region");
+  }
+  options.axes = axes_to_save(out);
+  if (options.axes.empty()) options.axes = all_axes(out.source(0));
+  options.scale = 0;
+  const auto step = [&](const Symbol& x, const Symbol& computed, ResizeRounding rounding) {
+    const Symbol part = shapes::foreseen(computed);
+    const Tensor& known = part.node().constant;
+    if (known.defined() && std::ranges::count(known.to_doubles(), 1) == known.size()) return x;
+    options.rounding = rounding;
+    return resize_to(x, part, options);
+  };
+  return step(step(out.source(0), minimum(scales, 1), ResizeRounding::ceil), maximum(scales, 1),
+              ResizeRounding::floor);
 }
 
 /// ONNX has dropped tf_half_pixel_for_nn, but can still say what TensorFlow uses it for.
@@ -201,9 +236,17 @@ ResizeOptions in_current_coordinates(ResizeOptions options) {
 }
 
 OnnxValue save_resize(OnnxWriter& out) {
-  const ResizeOptions options = in_current_coordinates(out.options<ResizeOptions>());
+  ResizeOptions options = in_current_coordinates(out.options<ResizeOptions>());
   const Dims axes = axes_to_save(out);
   const Symbol target = target_to_save(out, axes);
+  if (options.mode == Interpolation::nearest) {
+    if (const Symbol listed = with_listed_cells(out); listed.defined()) return out.write(listed);
+    if (options.rounding == ResizeRounding::ceil_if_shrinking) {
+      return out.write(in_each_direction(out, target));
+    }
+  } else {
+    options.rounding = ResizeRounding::floor;
+  }
   const bool has_sizes = is_integer(target.dtype());
   std::vector inputs{out.input(0), out.input(2)};
   if (has_sizes) inputs.emplace_back();
@@ -215,7 +258,7 @@ OnnxValue save_resize(OnnxWriter& out) {
       {choice("mode", options.mode),
        {"axes", axes},
        choice("coordinate_transformation_mode", options.coordinates),
-       choice("nearest_mode", rounding_to_save(options, target)),
+       choice("nearest_mode", options.rounding),
        choice("keep_aspect_ratio_policy", has_sizes ? options.aspect_ratio : AspectRatio::stretch),
        {"antialias", options.antialias},
        {"exclude_outside", options.exclude_outside && can_exclude},
