@@ -29,6 +29,8 @@ ImageAxes image_axes(const Symbol& input) {
     const Dim& b = shape[first + 1];
     const Dim& c = shape[first + 2];
     if (!is_channels(a) && is_channels(c)) return {true, c, a, b};
+    // Keras gives grey images no axis of channels.
+    if (first == 0 && !a.is_known() && c.is_known()) return {false, 1, b, c};
     if (is_channels(a) || !a.is_known()) return {false, a, b, c};
     if (!c.is_known()) return {true, c, a, b};
   }

@@ -12,6 +12,7 @@
 #include "tarn/io/image.h"
 #include "tarn/io/npy.h"
 #include "tarn/io/onnx.h"
+#include "tarn/ops/unary.h"
 
 namespace tarn::cli {
 namespace {
@@ -27,11 +28,8 @@ struct Result {
 /// .npy has no bfloat16, so float32 stands for it in both directions.
 Tensor load_tensor(const fs::path& path, DType wanted) {
   const Tensor tensor = path.extension() == ".pb" ? load_onnx_tensor(path) : load_npy(path);
-  if (wanted != DType::bfloat16 || tensor.dtype() != DType::float32) return tensor;
-  const Tensor narrow = Tensor::empty(tensor.shape(), wanted);
-  std::transform(tensor.data<float>(), tensor.data<float>() + tensor.size(),
-                 narrow.data<bfloat16>(), [](float value) { return bfloat16(value); });
-  return narrow;
+  const bool stands_in = wanted == DType::bfloat16 && tensor.dtype() == DType::float32;
+  return stands_in ? cast(tensor, wanted) : tensor;
 }
 
 std::vector<Tensor> load_inputs(const Model& model, const RunArguments& arguments) {
@@ -110,6 +108,12 @@ std::string statistics(std::span<const T> values) {
 std::string summarise(const Tensor& tensor) {
   constexpr std::int64_t most_listed = 10;
   if (tensor.size() <= most_listed) {
+    if (tensor.dtype() == DType::uint64)
+      return fmt::format("[{}]", fmt::join(tensor.to_vector<std::uint64_t>(), ", "));
+    if (is_integer(tensor.dtype())) {
+      return fmt::format("[{}]",
+                         fmt::join(cast(tensor, DType::int64).to_vector<std::int64_t>(), ", "));
+    }
     return fmt::format("[{:.6g}]", fmt::join(tensor.to_doubles(), ", "));
   }
   return visit_dtype(tensor.dtype(), [&]<class T>(std::type_identity<T>) {

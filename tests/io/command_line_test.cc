@@ -72,6 +72,18 @@ TEST_F(CommandLine, RunWritesOutputsAndGradients) {
   EXPECT_EQ(saved("out/grad_0.npy"), (Values{0, 5, 7, 0}));
 }
 
+TEST_F(CommandLine, RunListsIntegersInFull) {
+  write("same.onnx", onnx_model(13, "(int64[1] x) => (int64 y) { y = Identity(x) }"));
+  save_npy(Tensor::from<std::int64_t>({1}, {9007199254740993}), folder / "id.npy");
+  EXPECT_THAT(tarn("run same.onnx --input id.npy"), HasSubstr("[9007199254740993]"));
+}
+
+TEST_F(CommandLine, RunGivesOneGreyImageToABatchWithoutChannels) {
+  save_png(Tensor::zeros({2, 2, 3}, DType::uint8), folder / "digit.png");
+  write("keras.onnx", onnx_model(13, "(float[N,28,28] x) => (float y) { y = Relu(x) }"));
+  EXPECT_THAT(tarn("run keras.onnx --input digit.png"), HasSubstr("(1, 28, 28)"));
+}
+
 TEST_F(CommandLine, RunClassifiesImages) {
   save_png(Tensor::from<std::uint8_t>({1, 2, 3}, {255, 0, 51, 255, 0, 51}), folder / "photo.JPG");
   write("first.onnx", onnx_model(13, "(float[N,3,H,W] x) => (float y) { y = GlobalMaxPool(x) }"));
