@@ -14,30 +14,43 @@ namespace simd = tarn::simd::HWY_NAMESPACE;
 constexpr hn::ScalableTag<float> d;
 using Floats = hn::Vec<hn::ScalableTag<float>>;
 
-/// Sets each element of `y` to `formula(x, scale, zero)`.
-template <class From, class To, class Formula>
-HWY_INLINE void map(const From* x, Scales given, To* y, std::int64_t count,
-                    const Formula& formula) {
-  const Floats first_scale = hn::Set(d, *given.scales);
-  const Floats first_zero = hn::Set(d, *given.zeros);
-  simd::for_each_vector(d, 0, count, [&](std::int64_t i, auto extent) HWY_ATTR {
-    const Floats scale = given.repeat ? first_scale : extent.load(d, given.scales + i);
-    const Floats zero = given.repeat ? first_zero : extent.load(d, given.zeros + i);
-    extent.store(d, formula(extent.load(d, x + i), scale, zero), y + i);
-  });
+/// Calls `visit(index, extent, scale, zero)` for each vector.
+template <class Visit>
+HWY_INLINE void with_scales(Scales given, std::int64_t count, const Visit& visit) {
+  if (given.repeat) {
+    const Floats scale = hn::Set(d, *given.scales);
+    const Floats zero = hn::Set(d, *given.zeros);
+    simd::for_each_vector(
+        d, 0, count, [&](std::int64_t i, auto extent) HWY_ATTR { visit(i, extent, scale, zero); });
+  } else {
+    simd::for_each_vector(d, 0, count, [&](std::int64_t i, auto extent) HWY_ATTR {
+      visit(i, extent, extent.load(d, given.scales + i), extent.load(d, given.zeros + i));
+    });
+  }
 }
 
 template <class Integer>
 HWY_FLATTEN void quantize(const float* x, Scales scales, void* y, std::int64_t count) {
-  map(x, scales, static_cast<Integer*>(y), count,
-      [](Floats value, Floats scale, Floats zero)
-          HWY_ATTR { return hn::Round(value / scale) + zero; });
+  using Bits = std::make_unsigned_t<Integer>;
+  const hn::Rebind<Bits, decltype(d)> narrow;
+  const hn::RebindToUnsigned<decltype(d)> wide;
+  // Floats near this one are whole, so adding it rounds and leaves the integer in the low bits.
+  constexpr float origin = 0x1.8p23F;
+  const Floats least = hn::Set(d, origin + std::numeric_limits<Integer>::min());
+  const Floats most = hn::Set(d, origin + std::numeric_limits<Integer>::max());
+  with_scales(scales, count, [&](std::int64_t i, auto extent, Floats scale, Floats zero) HWY_ATTR {
+    const Floats steps = extent.load(d, x + i) / scale + hn::Set(d, origin) + zero;
+    const Floats kept = hn::IfThenZeroElse(hn::IsNaN(steps), hn::Clamp(steps, least, most));
+    extent.store(narrow, hn::TruncateTo(narrow, hn::BitCast(wide, kept)),
+                 static_cast<Bits*>(y) + i);
+  });
 }
 
 template <class Integer>
 HWY_FLATTEN void dequantize(const void* x, Scales scales, float* y, std::int64_t count) {
-  map(static_cast<const Integer*>(x), scales, y, count,
-      [](Floats value, Floats scale, Floats zero) HWY_ATTR { return (value - zero) * scale; });
+  with_scales(scales, count, [&](std::int64_t i, auto extent, Floats scale, Floats zero) HWY_ATTR {
+    extent.store(d, (extent.load(d, static_cast<const Integer*>(x) + i) - zero) * scale, y + i);
+  });
 }
 
 template <class Integer>
