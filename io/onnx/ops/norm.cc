@@ -9,6 +9,7 @@
 #include "tarn/ops/broadcast.h"
 #include "tarn/ops/dropout.h"
 #include "tarn/ops/reduce.h"
+#include "tarn/ops/shape.h"
 #include "tarn/ops/unary.h"
 
 namespace tarn {
@@ -71,16 +72,26 @@ Symbol load_group_norm(OnnxNode& node) {
   const auto for_each_channel = [&](const Symbol& given) {
     if (node.opset() >= 21) return given;
     // Opset 18 has one number for each group.
-    if (x.shape().rank() < 2 || !x.shape()[1].is_known()) {
-      fail("before opset 21 the number of channels must be known, but the input is {}", x.shape());
+    if (x.shape().rank() > 1 && x.shape()[1].is_known() && given.shape() == Shape{x.shape()[1]}) {
+      return given;
     }
-    const std::int64_t channels = x.shape()[1].size();
-    if (given.shape() == Shape{channels}) return given;
-    const Dims grid{options.groups, channels / std::max<std::int64_t>(options.groups, 1)};
-    return reshape(broadcast_to(reshape(given, {-1, 1}), grid), {-1});
+    const Symbol group_size = shape_of(x, {1, 2}) / options.groups;
+    return reshape(detail::apply_to("Expand", {}, reshape(given, {-1, 1}), group_size), {-1});
   };
   const Symbol scale = for_each_channel(node.input(1));
   return group_norm(x, scale, for_each_channel(node.input(2)), options);
+}
+
+/// Whether `weights` has the axes of `x` from `axis` on, with none that might have to broadcast.
+bool covers_last_axes(const Shape& weights, const Shape& x, std::int64_t axis) {
+  if (!weights.has_rank()) return true;
+  if (x.has_rank()) axis = reduce::resolve_axis(axis, x) - x.rank();
+  if (axis != -weights.rank()) return false;
+  for (int i = 0; i < weights.rank(); ++i) {
+    const Dim dim = x.has_rank() ? x[x.rank() - weights.rank() + i] : Dim();
+    if (weights[i] == Dim(1) && dim != Dim(1)) return false;
+  }
+  return true;
 }
 
 std::vector<Symbol> load_layer_norm(OnnxNode& node) {
@@ -96,18 +107,13 @@ std::vector<Symbol> load_layer_norm(OnnxNode& node) {
     return std::vector{y, stashed(normalised.sibling(1)), stashed(normalised.sibling(2))};
   };
 
-  Shape last_axes = Shape::of_unknown_rank();
-  if (const Shape& shape = x.shape(); shape.has_rank()) {
-    const int first = reduce::resolve_axis(options.axis, shape);
-    last_axes = Shape(std::vector(shape.dims().begin() + first, shape.dims().end()));
-  }
-  if (!last_axes.is_known() ||
-      (scale.shape().may_equal(last_axes) && bias.shape().may_equal(last_axes))) {
+  if (covers_last_axes(scale.shape(), x.shape(), options.axis) &&
+      covers_last_axes(bias.shape(), x.shape(), options.axis)) {
     const Symbol y = layer_norm(x, scale, bias, options);
     return with_statistics(y, y);
   }
   // ONNX lets the scale and the bias broadcast to x in any way.
-  const Symbol ones = broadcast_to(Symbol(Scalar(1).as(x.dtype())), last_axes.sizes());
+  const Symbol ones = full(shape_of(x, {options.axis}), 1, x.dtype());
   const Symbol normalised = layer_norm(x, ones, zeros_like(ones), options);
   return with_statistics(normalised * scale + bias, normalised);
 }

@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "io/onnx/ops/families.h"
+#include "tarn/ops/broadcast.h"
 #include "tarn/ops/fill.h"
 #include "tarn/ops/unary.h"
 
@@ -32,6 +33,16 @@ Symbol zero_point(OnnxNode& node, const Symbol& scale, DType if_omitted) {
   return zeros_like(cast(scale, if_omitted));
 }
 
+/// Rounds the quotient to the type of `x` first, where `quantize` keeps it in float32.
+Symbol quantize_in_halves(const Symbol& x, const Symbol& scale, const Symbol& zero,
+                          const QuantizeOptions& options) {
+  const Symbol divisors = scale.shape() == Shape()
+                              ? scale
+                              : dequantize(ones_like(cast(x, DType::int8)), scale,
+                                           zeros_like(cast(scale, DType::int8)), options);
+  return quantize(x / divisors, ones_like(scale), zero, options);
+}
+
 Symbol load_quantize(OnnxNode& node) {
   // It is for 8-bit floats alone.
   if (node.opset() >= 19) node.ignore("saturate");
@@ -41,11 +52,17 @@ Symbol load_quantize(OnnxNode& node) {
   if (wanted && zero.dtype() != *wanted) {
     fail("output_dtype is {}, but the zero point is {}", *wanted, zero.dtype());
   }
-  const DType precision = find_type(node, "precision", 23).value_or(DType::float32);
-  if (precision != DType::float32) fail("divides in float32, but precision is {}", precision);
   const Symbol x = node.input(0);
+  const QuantizeOptions options = read_options(node);
+  const bool follows_scale = node.opset() >= 23 && is_floating(scale.dtype());
+  const DType precision =
+      find_type(node, "precision", 23).value_or(follows_scale ? scale.dtype() : DType::float32);
+  if (precision == DType::float16 || precision == DType::bfloat16) {
+    return quantize_in_halves(as_type(x, precision), as_type(scale, precision), zero, options);
+  }
+  if (precision != DType::float32) fail("cannot divide with the precision {}", precision);
   const DType real = x.dtype() == scale.dtype() && is_floating(x.dtype()) ? x.dtype() : precision;
-  return quantize(as_type(x, real), as_type(scale, real), zero, read_options(node));
+  return quantize(as_type(x, real), as_type(scale, real), zero, options);
 }
 
 Symbol load_dequantize(OnnxNode& node) {

@@ -51,10 +51,16 @@ Symbol required_list(OnnxNode& node, const char* attribute, int since, int input
 std::vector<Symbol> load_split(OnnxNode& node) {
   const SplitOptions options{node.get<std::int64_t>("axis", 0), node.output_count()};
   const Symbol sizes = optional_list(node, "split", 13, 1);
-  if (sizes.shape() != Shape{0}) return split(node.input(0), sizes, options);
-  const std::int64_t count =
-      node.opset() >= 18 ? node.get("num_outputs", options.count) : options.count;
-  return chunk(node.input(0), count, options.axis);
+  const bool has_sizes = sizes.shape() != Shape{0};
+  if (const auto count =
+          node.opset() >= 18 ? node.find<std::int64_t>("num_outputs") : std::nullopt) {
+    if (has_sizes) fail("takes either sizes or num_outputs, but has both");
+    if (*count < options.count)
+      fail("has {} outputs, which is more than num_outputs", options.count);
+    return chunk(node.input(0), *count, options.axis);
+  }
+  return has_sizes ? split(node.input(0), sizes, options)
+                   : chunk(node.input(0), options.count, options.axis);
 }
 
 Symbol load_slice(OnnxNode& node) {
