@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "io/files.h"
+#include "io/onnx/element_types.h"
 #include "tarn/ops/shape.h"
 
 namespace tarn {
@@ -36,6 +37,20 @@ std::string list_attributes(const OnnxAttributes& attributes) {
     }
   }
   return parts.empty() ? "" : fmt::format(" [{}]", fmt::join(parts, ", "));
+}
+
+/// The type that a standard operator asks for by an attribute, if Tarn lacks it. This is for nodes
+/// that no row gets to see, because their inputs are unsupported.
+std::string lacking_result_type(const Operation& operation) {
+  if (operation.op_type.find('.') != std::string::npos) return "";
+  for (const auto& [name, attribute] : operation.attributes) {
+    const auto* const number = std::get_if<std::int64_t>(&attribute);
+    const bool is_type = number != nullptr && (name == "to" || name.ends_with("dtype"));
+    if (is_type && *number != 0 && !dtype_from_onnx(*number)) {
+      return "element type " + onnx_type_name(*number);
+    }
+  }
+  return "";
 }
 
 std::vector<Symbol> apply_row(const OnnxTable::Import& row, const Operation& operation,
@@ -114,11 +129,15 @@ bool OnnxImport::add_as_own_weights(const Operation& operation) {
 void OnnxImport::add(const Operation& operation, const OnnxTable& table) {
   const OnnxTable::Import* const row = table.find(operation.op_type);
   if (row == nullptr) missing_operators_.insert(operation.op_type);
-  if (note(operation.obstacle) || row == nullptr) return;
+  bool can_load = !note(operation.obstacle) && row != nullptr;
   std::vector<OnnxNode::Source> inputs;
   for (const std::string& name : operation.inputs) {
     inputs.push_back(name.empty() ? nullptr : source_of(name));
-    if (!name.empty() && !inputs.back()) return;
+    can_load = can_load && (name.empty() || inputs.back());
+  }
+  if (!can_load) {
+    note(lacking_result_type(operation));
+    return;
   }
   const std::vector<Symbol> outputs = apply_row(*row, operation, std::move(inputs));
   for (std::size_t i = 0; i < outputs.size(); ++i) {

@@ -126,10 +126,11 @@ TEST(OnnxImport, TakesRowsFromTheCaller) {
 }
 
 TEST(OnnxImport, ListsAllThatIsUnsupportedAtOnce) {
-  EXPECT_THAT(loading(99, "a = Warp(x) b = Identity(a) y = Bend(b, far, text)", R"(graph {
+  EXPECT_THAT(loading(99, "a = Warp(x) b = Cast<to = 19>(a) y = Bend(b, far, text)", R"(graph {
                 input { name: "text" type { tensor_type { elem_type: 8 } } }
                 initializer { name: "far" data_type: 14 } })"),
-              FailsWith("operators Bend, Warp", "element type string", "complex64", "opset 99"));
+              FailsWith("operators Bend, Warp", "element type string", "complex64", "float8e5m2",
+                        "opset 99"));
 }
 
 TEST(OnnxImport, NamesFaultsInTheGraph) {
