@@ -1,54 +1,40 @@
 #include "runtime/plan.h"
 
 #include <algorithm>
-#include <limits>
 #include <optional>
-#include <ranges>
 
 #include "core/fail.h"
 #include "graph/input_use.h"
 #include "graph/launch.h"
-#include "graph/passes/value_map.h"
 #include "runtime/arena_planner.h"
+#include "runtime/schedule.h"
 
 namespace tarn {
 namespace {
 
 using Block = Place::Block;
 
-constexpr std::size_t forever = std::numeric_limits<std::size_t>::max();
+constexpr std::size_t forever = Schedule::forever;
 
 TensorType type_of(const Symbol& value) { return value.type().concrete(); }
-
-/// Nodes run depth first from the roots. In this order, each layer's weight gradient is computed as
-/// soon as it can be, and the large values that it reads can go.
-std::vector<Symbol> shallowest_first(std::vector<Symbol> roots) {
-  ValueMap<std::size_t> depths(roots);
-  for (const Symbol& result : depths.graph.nodes()) {
-    std::size_t depth = 0;
-    for (const Symbol& input : result.node().inputs) depth = std::max(depth, depths[input] + 1);
-    depths.set_outputs(result, std::vector(result.node().outputs.size(), depth));
-  }
-  std::ranges::stable_sort(roots, {}, [&](const Symbol& root) { return depths[root]; });
-  return roots;
-}
 
 /// Until `lay_out_arena`, the index of a Place in the arena is that of its Lifetime.
 class Planner {
  public:
   Planner(const BoundGraph& bound, Folder& folder, const KernelTarget& target)
-      : bound_(bound), folder_(folder), target_(target), values_(shallowest_first(bound.roots())) {}
+      : bound_(bound),
+        folder_(folder),
+        target_(target),
+        schedule_(bound, folder),
+        places_(schedule_.graph().value_count()) {}
 
   Plan build() && {
-    find_needed_values();
-    resolve_views();
-    const std::vector<Symbol> order = schedule();
-    find_last_reads(order);
+    const std::vector<Symbol>& order = schedule_.order();
     plan_.threads = target_.threads;
     plan_.input_count = bound_.inputs.size();
     for (std::size_t i = 0; i < plan_.input_count; ++i) {
-      if (values_.graph.contains(bound_.inputs[i]))
-        value(bound_.inputs[i]).place = {Block::input, i};
+      const Symbol& input = bound_.inputs[i];
+      if (schedule_.graph().contains(input)) assigned(input) = {Block::input, i};
     }
     for (std::size_t time = 0; time < order.size(); ++time) {
       with_context([&] { return order[time].node().label(); },
@@ -60,67 +46,12 @@ class Planner {
   }
 
  private:
-  struct Value {
-    bool is_needed = false;
-    /// The value whose memory this one is: itself, unless it is a view.
-    Symbol source;
-    std::size_t last_read = 0;
-    Place place;
-  };
-
-  Value& value(const Symbol& symbol) { return values_[symbol]; }
-  Value& source(const Symbol& symbol) { return value(value(symbol).source); }
-
-  bool is_computed(const Symbol& symbol) {
-    return value(symbol).is_needed && !folder_.is_fixed(symbol);
-  }
-
-  bool must_run(const Symbol& result) {
-    return result.node().kind == Node::Kind::op &&
-           (writes_state(result.node()) ||
-            std::ranges::any_of(outputs_of(result), [&](auto& out) { return is_computed(out); }));
-  }
-
-  void find_needed_values() {
-    for (const Symbol& output : bound_.outputs) value(output).is_needed = true;
-    for (const Symbol& result : std::views::reverse(values_.graph.nodes())) {
-      if (!must_run(result)) continue;
-      for_each_kernel_input(result.node(),
-                            [&](const Symbol& input, auto...) { value(input).is_needed = true; });
-    }
-  }
-
-  void resolve_views() {
-    for (const Symbol& result : values_.graph.nodes()) {
-      for (const Symbol& output : outputs_of(result)) value(output).source = output;
-      if (is_view(result.node()) && !folder_.is_fixed(result)) {
-        value(result).source = value(result.node().inputs[0]).source;
-      }
-    }
-  }
-
-  std::vector<Symbol> schedule() {
-    std::vector<Symbol> order;
-    for (const Symbol& result : values_.graph.nodes()) {
-      const Node& node = result.node();
-      if (must_run(result) && !is_view(node) && !writes_state(node)) order.push_back(result);
-    }
-    for (const Symbol& update : bound_.updates) order.push_back(update.sibling(0));
-    return order;
-  }
-
-  void find_last_reads(const std::vector<Symbol>& order) {
-    for (std::size_t time = 0; time < order.size(); ++time) {
-      for_each_kernel_input(order[time].node(),
-                            [&](const Symbol& input, auto...) { source(input).last_read = time; });
-    }
-    for (const Symbol& output : bound_.outputs) source(output).last_read = forever;
-  }
+  Place& assigned(const Symbol& value) { return places_[schedule_.graph().id(value)]; }
 
   /// Variables and folded values become residents when they are first asked for.
   Place place_of(const Symbol& symbol) {
-    const Symbol& origin = value(symbol).source;
-    Place& place = value(origin).place;
+    const Symbol& origin = schedule_.source(symbol);
+    Place& place = assigned(origin);
     if (place.block != Block::none) return place;
     place = {Block::resident, plan_.residents.size()};
     const std::shared_ptr<Variable>& variable = origin.node().variable;
@@ -158,12 +89,12 @@ class Planner {
   }
 
   Place place_output(const Step& step, const Symbol& output, std::size_t time) {
-    Value& result = value(output);
+    const std::size_t last_read = schedule_.last_read(output);
     if (const std::optional<Place> reused = find_reusable(step, output, time)) {
-      lifetimes_[reused->index].last_step = result.last_read;
-      return result.place = *reused;
+      lifetimes_[reused->index].last_step = last_read;
+      return assigned(output) = *reused;
     }
-    return result.place = new_buffer(type_of(output).bytes(), time, result.last_read);
+    return assigned(output) = new_buffer(type_of(output).bytes(), time, last_read);
   }
 
   /// On a CPU, all but the largest scratch is the same memory. It then stays in each core's cache,
@@ -189,8 +120,9 @@ class Planner {
     });
     std::vector<Request> requests;
     for (const Symbol& output : outputs_of(result)) {
-      requests.push_back(is_computed(output) ? Request::write : Request::null);
-      step.outputs.push_back(is_computed(output) ? place_output(step, output, time) : Place{});
+      requests.push_back(schedule_.is_computed(output) ? Request::write : Request::null);
+      step.outputs.push_back(schedule_.is_computed(output) ? place_output(step, output, time)
+                                                           : Place{});
     }
 
     step.kernel = prepare_kernel(*node.op, BoundSpec(node).with(requests, target_));
@@ -243,7 +175,8 @@ class Planner {
   const BoundGraph& bound_;
   Folder& folder_;
   const KernelTarget& target_;
-  ValueMap<Value> values_;
+  const Schedule schedule_;
+  std::vector<Place> places_;
   std::vector<Lifetime> lifetimes_;
   Place common_scratch_;
   Plan plan_;

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "runtime/arena_planner.h"
+#include "tarn/ops/broadcast.h"
 #include "tarn/ops/gradients.h"
 #include "tarn/ops/pooling.h"
 #include "tests/runtime/toy_ops.h"
@@ -61,6 +62,17 @@ TEST(Executor, ReusesMemory) {
   };
   EXPECT_EQ(arena_of("Reverse", 10), 2 * 4096U);
   EXPECT_EQ(arena_of(nullptr, 10), 4096U);
+}
+
+TEST(Executor, LeavesLargeResultsThatOnlyUpdatesReadToTheEnd) {
+  const Symbol x = input("x", {1024}), seed = input("seed", {1});
+  const auto add_to = [](const char* name, const Symbol& value) {
+    return toy("Accumulate", {buffer(name, Tensor::zeros({1024}, DType::float32)), value});
+  };
+  const Symbol chain = toy("Reverse", {toy("Reverse", {toy("Reverse", {x})})});
+  const Symbol small = toy("Reverse", {seed});
+  const Model model({x, seed}, {}, {add_to("a", broadcast_to(small, {1024})), add_to("b", chain)});
+  EXPECT_LT(Executor(model).prepare({{{1024}}, {{1}}}).arena_bytes, 3 * 4096U);
 }
 
 TEST(Executor, RandomGraphsMatchDirectEvaluation) {
