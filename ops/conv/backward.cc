@@ -1,11 +1,13 @@
-// Conv's two backward operators: inference, layouts and gradients.
+// Conv's two backward operators: inference, layouts, gradients and rules.
 
+#include "graph/node_copy.h"
 #include "ops/backward_inference.h"
 #include "ops/conv/cpu/backward/kernels.h"
 #include "ops/conv/gradients.h"
 #include "ops/conv/layout_policy.h"
 #include "ops/conv/operators.h"
 #include "ops/families.h"
+#include "ops/repeatable.h"
 #include "ops/require_like.h"
 #include "tarn/graph/layout_choice.h"
 
@@ -36,6 +38,16 @@ std::vector<Arranged> choose_layout(Pass pass, const LayoutContext& context) {
   return {{result, pass == Pass::input_gradient ? order : AxisOrder::plain(rank)}};
 }
 
+/// An input that only the forward convolution shares is then freed right after that.
+std::vector<Symbol> with_input_repeated(const RewriteContext& context) {
+  const Symbol& x = context.input(1);
+  const Node& source = x.node();
+  const auto* const rule = source.op != nullptr ? source.op->find<FRepeatable>() : nullptr;
+  if (rule == nullptr || context.readers(x) != 2 || !(*rule)(context, x)) return {};
+  const Symbol again = copy_node(x, source.inputs, source.outputs).sibling(x.index());
+  return {with_inputs(context.result, {context.input(0), again, context.input(2)})};
+}
+
 Op& add_backward(Registry& registry, Pass pass, const char* name, const char* summary) {
   Op& op = add_op(registry, name, summary).inputs(3);
   infer_as_gradient_of(op, pass == Pass::input_gradient ? 1 : 2, checked_forward_output);
@@ -64,7 +76,8 @@ void register_conv_backward(Registry& registry) {
       .set<FAbsorb>(cpu::absorb_into_input_gradient)
       .set<FLower>(cpu::pack_input_gradient_weights);
   add_backward(registry, Pass::weight_gradient, ordinary.weight_gradient,
-               "The gradient of Conv's weights, from (dy, x, weights)");
+               "The gradient of Conv's weights, from (dy, x, weights)")
+      .set<FLower>(with_input_repeated);
 }
 
 }  // namespace tarn

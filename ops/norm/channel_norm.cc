@@ -8,6 +8,7 @@
 #include "ops/families.h"
 #include "ops/norm/plan.h"
 #include "ops/reduce/axes.h"
+#include "ops/repeatable.h"
 #include "ops/require_like.h"
 #include "tarn/graph/gradient.h"
 #include "tarn/ops/broadcast.h"
@@ -231,7 +232,8 @@ void register_norm(Registry& registry) {
   add_op<ChannelOptions>(
       registry, Step::apply, "NormApply",
       "Normalises with known statistics, then adds a residual and applies a ReLU", common)
-      .inputs(5, 6);
+      .inputs(5, 6)
+      .set<FRepeatable>(is_kept_for_backward);
   add_op<ChannelOptions>(registry, Step::backward, "NormBackward",
                          "The gradients of a batch, instance or group norm", common)
       .inputs(6)

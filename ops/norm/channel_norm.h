@@ -51,6 +51,8 @@ std::vector<Symbol> as_multiply_and_add(const RewriteContext& context);
 std::vector<Symbol> with_batch_statistics(const TrainingContext& context);
 /// The FAbsorb of every forward operator.
 std::vector<Symbol> absorb_residual_or_relu(const RewriteContext& reader, std::size_t input);
+/// NormApply's FRepeatable.
+bool is_kept_for_backward(const RewriteContext& reader, const Symbol& y);
 /// NormBackward's FFuse.
 std::vector<Symbol> fuse_relu_gradient(const RewriteContext& context);
 

@@ -112,6 +112,12 @@ std::vector<Symbol> absorb_residual_or_relu(const RewriteContext& reader, std::s
   return {make_node(apply_op(), options, inputs)};
 }
 
+bool is_kept_for_backward(const RewriteContext& reader, const Symbol& y) {
+  // The readers of x are the node that measures it, this one, and NormBackward.
+  const std::vector<Symbol>& inputs = y.node().inputs;
+  return inputs.size() == other_input && reader.readers(inputs[x_input]) >= 3;
+}
+
 std::vector<Symbol> fuse_relu_gradient(const RewriteContext& context) {
   const Symbol& dy = context.input(other_input);
   if (context.readers(dy) != 1 || !elementwise::computes(dy, elementwise::BackwardOp::relu))

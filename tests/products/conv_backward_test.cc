@@ -1,5 +1,7 @@
 // Convolution's gradients on channels-last tensors, and depthwise convolution.
 
+#include <gmock/gmock.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -7,7 +9,9 @@
 #include "tarn/core/axis_order.h"
 #include "tarn/ops/broadcast.h"
 #include "tarn/ops/gradients.h"
+#include "tarn/ops/norm.h"
 #include "tarn/ops/rearrange.h"
+#include "tarn/ops/unary.h"
 #include "tarn/runtime/executor.h"
 #include "tests/products/products_oracle.h"
 #include "tests/support/gpu.h"
@@ -181,6 +185,21 @@ TEST_P(ConvBackward, AnExecutorAddsUpTheGradientsOfOneValue) {
       expect_sums(results[1], tensor_of(tensors[1].type(), sums[1]), problem);
     }
   }
+}
+
+TEST_P(ConvBackward, TheWeightGradientNormalisesItsInputAgain) {
+  Random random(4);
+  const auto vector = [&] { return Symbol(random_tensor(random, {{4}})); };
+  const Symbol x = input("x", {2, 4, 5, 5}), weights = input("weights", {4, 4, 2, 2});
+  const Symbol y = conv(relu(batch_norm_training(conv(x, weights), vector(), vector())), weights);
+  const Model model({x, weights}, gradients({y}, {weights}, {y}));
+  const std::array inputs{random_tensor(random, x.type().concrete()),
+                          random_tensor(random, weights.type().concrete())};
+  Executor executor(model, {.device = device(), .profile = true});
+  EXPECT_THAT(executor.run(inputs)[0].to_doubles(),
+              testing::Pointwise(testing::DoubleNear(1e-3),
+                                 Executor(model, {.optimize = false}).run(inputs)[0].to_doubles()));
+  EXPECT_EQ(std::ranges::count(executor.profile(), "NormApply", &ProfileEntry::op), 2);
 }
 
 TEST_P(ConvBackward, EveryThreadCountGivesTheSameBits) {
