@@ -8,6 +8,7 @@
 #include "tarn/ops/broadcast.h"
 #include "tarn/ops/rearrange.h"
 #include "tarn/ops/reduce.h"
+#include "tarn/ops/resize.h"
 #include "tarn/ops/unary.h"
 #include "tarn/runtime/executor.h"
 #include "tests/support/expect_error.h"
@@ -102,7 +103,23 @@ TEST(FineTuning, AFixedBatchSizeCanBeFreed) {
       slice(Executor(freed).run(concat({-sample, sample}))[0], 0, 1, 2).to_doubles(),
       testing::Pointwise(testing::DoubleNear(1e-6), Executor(fixed).run(sample)[0].to_doubles()));
   EXPECT_THAT([&] { nn::with_any_batch(Model({x}, {reshape(x, {3, 2})})); },
-              FailsWith("would stay (3, 2)"));
+              FailsWith("dynamic batch axis", "Reshape"));
+}
+
+TEST(FineTuning, AFreedBatchKeepsItsSamplesApart) {
+  const Symbol x = input("x", {1, 1, 2});
+  const Symbol gains = input("gains", {2});
+  const Symbol level = resize_to(mean(x, {.axes = {2}, .keepdims = true}), list_of(Dims{1, 1, 2}),
+                                 {.axes = {0, 1, 2}});
+  const Model freed = nn::with_any_batch(Model({x, gains}, {(x - level) * gains}));
+  EXPECT_THAT(
+      Executor(freed)
+          .run(Tensor::from<float>({2, 1, 2}, {1, 3, 10, 30}), Tensor::from<float>({2}, {1, 2}))[0]
+          .to_doubles(),
+      ElementsAre(-1, 2, -10, 20));
+  EXPECT_THAT([&] { nn::with_any_batch(Model({x}, {x - mean(x)})); }, FailsWith("Mean would stay"));
+  EXPECT_THAT([&] { nn::with_any_batch(Model({x}, {x + slice(x, 0, 0, 1)})); },
+              FailsWith("Slice would stay (1, 1, 2)"));
 }
 
 TEST(Losses, HaveTheirTextbookValues) {
