@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "nn/batch_tensors.h"
 #include "nn/trainer/state.h"
+#include "tarn/ops/registry.h"
 
 namespace tarn::nn {
 namespace {
@@ -16,6 +17,19 @@ std::vector<Symbol> all_variables(const Model& model, const Objective& objective
   std::vector<Symbol> outputs = model.outputs();
   outputs.push_back(objective.loss);
   return Model(inputs, outputs).variables();
+}
+
+/// Such a node would stay in training mode in evaluation and in a saved file.
+void refuse_training_mode(const Model& model) {
+  const Op* const norm = &default_registry().at("BatchNormTraining");
+  const Op* const dropout = &default_registry().at("RandomDropout");
+  for (const Symbol& result : model.graph().nodes()) {
+    const Node& node = result.node();
+    if (node.op == norm || (node.op == dropout && node.inputs[1].node().constant.defined())) {
+      fail("{} cannot evaluate; use batch_norm and dropout, or load with ignore_training_mode",
+           node.label());
+    }
+  }
 }
 
 }  // namespace
@@ -37,6 +51,7 @@ Trainer::State::State(const Model& to_train, std::vector<Symbol> variables,
       seed(given.seed) {
   if (options.accumulate < 1) fail("accumulate must be positive, but is {}", options.accumulate);
   if (!model.updates().empty()) fail("a model with updates of its own cannot be trained");
+  refuse_training_mode(model);
   std::vector<TensorType> types;
   for (const Symbol& parameter : parameters.trained()) types.push_back(precise_type(parameter));
   if (options.accumulate > 1) earlier_sums.emplace(types, options.executor.device);

@@ -41,27 +41,15 @@ std::vector<Shape> infer_random(const InferContext& context) {
   return {x};
 }
 
-/// A RandomDropout of `inputs`, which are x and perhaps a ratio, with the step's key.
-std::vector<Symbol> with_training_key(const TrainingContext& context, RandomDropoutOptions options,
-                                      std::vector<Symbol> inputs) {
-  if (inputs.size() == 1 && options.ratio == 0) return {};
-  if (!context.training.random_key.defined()) fail("needs a random key in training");
-  options.stream = context.node_number;
-  inputs.insert(inputs.begin() + 1, context.training.random_key);
-  return {make_node(default_registry().at("RandomDropout"), options, std::move(inputs))};
-}
-
-std::vector<Symbol> train_dropout(const TrainingContext& context) {
-  return with_training_key(context, {context.options<DropoutOptions>().ratio},
-                           context.result.node().inputs);
-}
-
-/// A constant key would drop the same elements in every step.
-std::vector<Symbol> train_random(const TrainingContext& context) {
-  if (context.input(1).node().kind != Node::Kind::constant) return {};
+std::vector<Symbol> with_training_key(const TrainingContext& context) {
+  const double ratio = context.options<DropoutOptions>().ratio;
   std::vector<Symbol> inputs = context.result.node().inputs;
-  inputs.erase(inputs.begin() + 1);
-  return with_training_key(context, context.options<RandomDropoutOptions>(), std::move(inputs));
+  if (inputs.size() == 1 && ratio == 0) return {};
+  if (!context.training.random_key.defined()) fail("needs a random key in training");
+  inputs.insert(inputs.begin() + 1, context.training.random_key);
+  return {make_node(default_registry().at("RandomDropout"),
+                    RandomDropoutOptions{.ratio = ratio, .stream = context.node_number},
+                    std::move(inputs))};
 }
 
 /// The same elements are dropped from dy, so no mask is kept.
@@ -116,7 +104,7 @@ void register_dropout(Registry& registry) {
         return std::vector{context.shape(0)};
       })
       .set<FGradient>([](const GradientContext& context) { return std::vector{context.dy()}; })
-      .set<FTrainingForm>(train_dropout);
+      .set<FTrainingForm>(with_training_key);
 
   registry.add("RandomDropout", "Zeroes elements that a key picks, and scales up the others")
       .inputs(2, 3)
@@ -129,7 +117,6 @@ void register_dropout(Registry& registry) {
       .set<FInplaceOption>({{0, 0}})
       .set<FCorrectLayout>(random_in_layout)
       .set<FGradient>(random_gradient)
-      .set<FTrainingForm>(train_random)
       .set<FCompute<Cpu>>(
           [](const KernelSpec& spec) { return cpu::prepare(Plan(spec), spec.threads); });
 }

@@ -4,7 +4,9 @@
 
 #include "tarn/nn/layers.h"
 #include "tarn/ops/broadcast.h"
+#include "tarn/ops/dropout.h"
 #include "tarn/ops/loss.h"
+#include "tarn/ops/norm.h"
 #include "tarn/ops/reduce.h"
 #include "tests/nn/naive_optimizer.h"
 #include "tests/nn/networks.h"
@@ -260,6 +262,16 @@ TEST(Trainer, NamesWhatWouldGiveNoGradient) {
   EXPECT_THAT([&] { train(exp(round(y * 2))); }, FailsWith("through Round", "line.offset"));
   EXPECT_THAT([&] { train(cast_like(argmax(y), y)); }, FailsWith("through ArgMax"));
   EXPECT_THAT([&] { train(stop_gradient(y)); }, FailsWith("no parameter"));
+}
+
+TEST(Trainer, RefusesAModelThatCannotEvaluate) {
+  const Symbol x = input("x", {"batch", 2});
+  const Symbol gain = parameter("gain", Tensor::from<float>({2}, {1, 2}));
+  for (const Symbol& y : {batch_norm_training(x, gain, gain),
+                          random_dropout(x * gain, Tensor::zeros({2}, DType::int64))}) {
+    EXPECT_THAT([&] { nn::Trainer(Model({x}, {y}), nn::mse, nn::Sgd{}); },
+                FailsWith(y.node().label(), "ignore_training_mode"));
+  }
 }
 
 TEST(Trainer, RefusesBadOptions) {
