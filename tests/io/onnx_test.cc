@@ -148,6 +148,15 @@ TEST(OnnxImport, NamesFaultsInTheGraph) {
   EXPECT_THAT([] { load_bytes("hello, world"); }, FailsWith("not an ONNX model"));
 }
 
+TEST(OnnxImport, NamesWhatIsWrongWithTheCountOfASplit) {
+  EXPECT_THAT(loading(18, "y, a, b = Split<axis = 2, num_outputs = 2>(x)"),
+              FailsWith("3 outputs", "num_outputs"));
+  EXPECT_THAT(loading(18,
+                      "s = Constant<value = int64[2] {2, 3}>() "
+                      "y, a = Split<axis = 2, num_outputs = 2>(x, s)"),
+              FailsWith("either sizes or num_outputs"));
+}
+
 TEST(OnnxImport, TakesAVeryLongChainInReverseOrder) {
   constexpr int length = 20'000;
   std::string nodes = fmt::format("y = Identity(v{})\n", length);
