@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/fail.h"
+#include "ops/per_axis.h"
 
 namespace tarn::pooling {
 namespace {
@@ -82,10 +83,6 @@ void check_value_options(const PoolOptions& options) {
   if (options.lp_signed && options.p != 1 && options.p != 2 && options.p != 3) {
     fail("lp_signed needs a p_value of 1, 2 or 3, but it is {}", options.p);
   }
-}
-
-std::int64_t value_or(const Dims& values, int axis, std::int64_t fallback) {
-  return values.empty() ? fallback : values[axis];
 }
 
 Axis adaptive_axis(std::int64_t in, std::int64_t out) {

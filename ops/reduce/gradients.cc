@@ -13,7 +13,9 @@ namespace {
 
 /// The type to compute a gradient in: one that holds both the input and the result.
 DType working_type(Reduction reduction, DType input, DType output) {
-  if (input == DType::float64 || output == DType::float64) return DType::float64;
+  // The product of the other elements may fit a type where that of all of them does not.
+  const bool multiplies = reduction == Reduction::prod || reduction == Reduction::nanprod;
+  if (multiplies || input == DType::float64 || output == DType::float64) return DType::float64;
   // These count elements, of which there may be more than a half can.
   const bool counts = reduction == Reduction::max || reduction == Reduction::min ||
                       reduction == Reduction::logsumexp;

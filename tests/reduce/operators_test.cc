@@ -144,6 +144,15 @@ TEST_P(ReduceGradients, MatchFiniteDifferencesAtZerosAndNaN) {
   expect_right_gradient(device(), [&](const Symbol& x) { return nansum(x, rows); }, gaps);
 }
 
+TEST_P(ReduceGradients, OfAProductSurviveItsOverflowAndUnderflow) {
+  const Symbol x = input("x", {2});
+  Executor executor(Model({x}, gradients({prod(x)}, {x})), {.device = device()});
+  for (const float size : {0x1p100F, 0x1p-100F}) {
+    EXPECT_THAT(executor.run(Tensor::from({2}, {size, 3 * size}))[0].to_vector<float>(),
+                testing::ElementsAre(3 * size, size));
+  }
+}
+
 TEST_P(ReduceGradients, OfTheOtherOperatorsMatchFiniteDifferences) {
   const Tensor row = point({3, 1});
   const Function functions[] = {
