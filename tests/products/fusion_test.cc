@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "core/fail.h"
+#include "tarn/ops/gradients.h"
 #include "tarn/ops/matmul.h"
 #include "tarn/ops/pooling.h"
 #include "tarn/ops/rearrange.h"
@@ -104,7 +105,7 @@ TEST_P(Fusion, EachAlgorithmMatchesTheOracleWithAndWithoutOptimisation) {
   const std::pair<Bilinear, const char*> cases[] = {
       {conv_problem({2, 19, 15, 18}, {21, 19, 3, 3}, options(2, 1, 1, 1)), "Winograd 4x4"},
       {conv_problem({1, 16, 21, 22}, {70, 16, 3, 3}, options(2, 1, 2, -1)), "Winograd 4x4"},
-      {conv_problem({1, 40, 7, 7}, {33, 40, 3, 3}, options(2, 1, 1, 1)), "Winograd 2x2"},
+      {conv_problem({12, 40, 2, 5}, {33, 40, 3, 3}, options(2, 1, 1, 1)), "Winograd 2x2"},
       {conv_problem({1, 16, 3, 11, 12}, {16, 16, 2, 3, 3}, options(3, 1, 1, 0)), "Winograd 4x4"},
       {conv_problem({5, 20, 9, 8}, {35, 20, 3, 3}, options(2, 2, 1, 1)), "direct"},
       {conv_problem({2, 3, 8, 600}, {9, 3, 3, 3}, options(2, 2, 0, 0)), "direct"},
@@ -280,6 +281,15 @@ TEST_P(Fusion, MatMulReadsATransposedOperandWhereItLies) {
   EXPECT_EQ(executor.prepare({given.type()}).kernel_count, 1);
   expect_close(executor.run(given)[0].to_doubles(),
                matmul(given, transpose(given, {0, 2, 1})).to_doubles());
+}
+
+TEST_P(Fusion, TheGradientsOfMatMulFollowTransposedOperands) {
+  const Network network = [](Layers& layers, const Symbol& x) {
+    const Symbol turned = transpose(x, {0, 2, 1});
+    const Symbol y = matmul(turned, sin(turned), {.transpose_b = true});
+    return gradients({y}, {x}, {layers.fixed({3, 7, 7})})[0];
+  };
+  EXPECT_THAT(kernels_of({3, 5, 7}, network), Contains(HasSubstr("MatMulBackward")).Times(2));
 }
 
 TEST(Gemm, ScalesBothTermsAndSkipsCIfBetaIsZero) {

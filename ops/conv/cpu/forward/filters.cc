@@ -24,9 +24,12 @@ std::int64_t FilterPacker::packed_size() const {
   if (algorithm_ == Algorithm::depthwise) return taps * groups * out_channels;
   if (algorithm_ == Algorithm::direct)
     return groups * kernel_.packed_size(taps * in_channels, out_channels);
-  return points_of(algorithm_) *
-         (kernel_.packed_size(taps / plane_taps * in_channels, out_channels) +
-          ceil_div(out_channels, block_filters) * point_gap);
+  return winograd_blocks().size();
+}
+
+FilterBlocks FilterPacker::winograd_blocks() const {
+  return {filters_.out_channels, filters_.taps / plane_taps * filters_.in_channels,
+          points_of(algorithm_), kernel_.panel_width};
 }
 
 void FilterPacker::pack(const float* weights, float* packed) const {
@@ -76,15 +79,12 @@ void FilterPacker::pack_direct(const Panel& panel, float* to) const {
 
 void FilterPacker::pack_winograd(const Panel& panel, float* packed) const {
   const std::int64_t channels = filters_.in_channels, width = kernel_.panel_width;
-  const std::int64_t depth = filters_.taps / plane_taps * channels;
-  const std::int64_t block = panel.filters.begin / block_filters;
-  const std::int64_t block_size =
-      std::min(block_filters, filters_.out_channels - block * block_filters);
-  const std::int64_t point_step = kernel_.packed_size(depth, block_size) + point_gap;
-  float* to = packed + block * points_of(algorithm_) * (depth * block_filters + point_gap) +
-              panel.filters.begin % block_filters * depth;
+  const FilterBlocks blocks = winograd_blocks();
+  std::int64_t block = 0;
+  while (blocks.filters_of(block).end() <= panel.filters.begin) ++block;
+  float* to = packed + blocks.offset(block, panel.filters.begin);
   for_each_span({0, filters_.taps}, plane_taps, [&](Span plane) {
-    transform_plane(panel, {0, channels}, plane, to, point_step);
+    transform_plane(panel, {0, channels}, plane, to, blocks.point_step(block));
     to += channels * width;
   });
 }
@@ -92,7 +92,7 @@ void FilterPacker::pack_winograd(const Panel& panel, float* packed) const {
 void FilterPacker::transform_plane(const Panel& panel, Span channels, Span plane, float* to,
                                    std::int64_t point_step) const {
   const std::int64_t width = kernel_.panel_width;
-  float taps[plane_taps * block_filters] = {};
+  float taps[plane_taps * FilterBlocks::most_filters] = {};
   for (std::int64_t channel = channels.begin; channel < channels.end(); ++channel, to += width) {
     copy_taps(panel, channel, plane, taps, width);
     transforms_.weights(taps, width, to, point_step);

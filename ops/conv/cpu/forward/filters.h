@@ -44,6 +44,7 @@ class FilterPacker {
   void copy_taps(const Panel& panel, std::int64_t channel, Span taps, float* to,
                  std::int64_t step) const;
   void pack_direct(const Panel& panel, float* to) const;
+  FilterBlocks winograd_blocks() const;
   void pack_winograd(const Panel& panel, float* packed) const;
   void transform_plane(const Panel& panel, Span channels, Span plane, float* to,
                        std::int64_t point_step) const;

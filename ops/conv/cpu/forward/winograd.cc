@@ -100,50 +100,61 @@ class Winograd final : public Tiled {
       : Tiled(problem, activation, algorithm) {
     item_rows = 1;
     enough_items = 18;
-    channel_unit = block_filters;
+    // Threads that share the filters each transform all of the input, which a few do not repay.
+    if (blocks_.count() > 1) channel_unit = kernel_.panel_width;
     inputs_ = scratch.add({chunk_tiles, tile_step_});
     sums_ = scratch.add({points_, sum_step});
   }
 
   void compute(const Work& work) const override {
-    float* const inputs = inputs_.in(work.scratch);
-    float* const sums = sums_.in(work.scratch);
-    std::array<Corner, chunk_tiles> corners{};
-    for_each_span(
-        work.items, part_size(work.items.size, chunk_tiles, kernel_.block_rows), [&](Span tiles) {
-          for (std::int64_t i = 0; i < tiles.size; ++i) {
-            corners[i] = corner_of(tiles.begin + i);
-            transform_input(work, corners[i], {0, plan.in_channels}, inputs + i * tile_step_,
-                            input_step_);
-          }
-          for_each_span(work.channels, block_filters, [&](Span filters) {
-            multiply(inputs, tiles.size, work.weights, filters, sums);
-            for (std::int64_t i = 0; i < tiles.size; ++i) {
-              transform_output(work, corners[i], filters, sums + i * block_filters, sum_step);
-            }
-          });
-        });
+    const std::int64_t size = part_size(work.items.size, chunk_tiles, kernel_.block_rows);
+    for_each_span(work.items, size, [&](Span tiles) { convolve(work, tiles); });
   }
 
  private:
   static constexpr std::int64_t chunk_tiles = 30;
-  static constexpr std::int64_t sum_step = chunk_tiles * block_filters + point_gap;
+  static constexpr std::int64_t sum_row = FilterBlocks::most_filters;
+  static constexpr std::int64_t sum_step = chunk_tiles * sum_row + point_gap;
 
-  void multiply(const float* inputs, std::int64_t tiles, const float* weights, Span filters,
-                float* sums) const {
-    weights += filters.begin / block_filters * points_ * (depth_ * block_filters + point_gap);
-    const std::int64_t weight_step = kernel_.packed_size(depth_, filters.size) + point_gap;
+  void convolve(const Work& work, Span tiles) const {
+    std::array<Corner, chunk_tiles> corners{};
+    for (std::int64_t i = 0; i < tiles.size; ++i) {
+      corners[i] = corner_of(tiles.begin + i);
+      transform_input(work, corners[i], {0, plan.in_channels},
+                      inputs_.in(work.scratch) + i * tile_step_, input_step_);
+    }
+    for (std::int64_t block = 0; block < blocks_.count(); ++block) {
+      const Span all = blocks_.filters_of(block);
+      const std::int64_t first = std::max(all.begin, work.channels.begin);
+      const Span filters{first, std::min(all.end(), work.channels.end()) - first};
+      if (filters.size <= 0) continue;
+      multiply(work, tiles.size, block, filters);
+      for (std::int64_t i = 0; i < tiles.size; ++i) {
+        transform_output(work, corners[i], filters, sums_.in(work.scratch) + i * sum_row, sum_step);
+      }
+    }
+  }
+
+  void multiply(const Work& work, std::int64_t tiles, std::int64_t block, Span filters) const {
     Product product{
-        .rows = tiles, .columns = round_up(filters.size, kernel_.lanes), .depth = depth_};
-    for (std::int64_t point = 0; point < points_; ++point) {
-      product.a = {inputs + point * input_step_, tile_step_};
-      product.b = kernel_.packed(weights + point * weight_step, depth_);
-      product.c = {.data = sums + point * sum_step, .row_step = block_filters, .is_cached = true};
+        .rows = tiles,
+        .columns = round_up(filters.size, kernel_.lanes),
+        .depth = depth_,
+        .a = {inputs_.in(work.scratch), tile_step_},
+        .b = kernel_.packed(work.weights + blocks_.offset(block, filters.begin), depth_),
+        .c = {.data = sums_.in(work.scratch), .row_step = sum_row, .is_cached = true}};
+    const std::int64_t weight_step = blocks_.point_step(block);
+    kernel_.multiply(product);
+    for (std::int64_t point = 1; point < points_; ++point) {
+      product.a.data += input_step_;
+      product.b.data += weight_step;
+      product.c.data += sum_step;
       kernel_.multiply(product);
     }
   }
 
   std::int64_t depth_ = plan.axes[0].kernel * plan.in_channels;
+  FilterBlocks blocks_{plan.out_channels, depth_, points_, kernel_.panel_width};
   /// A tile's points lie together, so that its transform writes one stream.
   std::int64_t input_step_ = depth_ % (8 * point_gap) == 0 ? depth_ + point_gap : depth_;
   std::int64_t tile_step_ = points_ * input_step_ + point_gap;

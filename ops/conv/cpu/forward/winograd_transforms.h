@@ -20,7 +20,34 @@ constexpr std::int64_t points_of(Algorithm algorithm) {
 inline constexpr std::int64_t point_gap = 16;
 
 /// Transformed weights are [block of filters][point][panel][depth][filter].
-inline constexpr std::int64_t block_filters = 64;
+struct FilterBlocks {
+  static constexpr std::int64_t most_filters = 64;
+
+  /// An even number of nearly equal ones, so that two threads have whole blocks.
+  std::int64_t count() const {
+    if (filters <= most_filters) return 1;
+    return std::min(2 * ceil_div(filters, 2 * most_filters), ceil_div(filters, panel_width));
+  }
+  Span filters_of(std::int64_t block) const {
+    return part_of(filters, count(), block, panel_width);
+  }
+  std::int64_t point_step(std::int64_t block) const {
+    return round_up(filters_of(block).size, panel_width) * depth + point_gap;
+  }
+  /// Where the first point of a panel of the block is.
+  std::int64_t offset(std::int64_t block, std::int64_t first_filter) const {
+    const std::int64_t begin = filters_of(block).begin;
+    return points * (begin * depth + block * point_gap) + (first_filter - begin) * depth;
+  }
+  std::int64_t size() const {
+    return points * (round_up(filters, panel_width) * depth + count() * point_gap);
+  }
+
+  std::int64_t filters;
+  std::int64_t depth;
+  std::int64_t points;
+  std::int64_t panel_width;
+};
 
 /// The part of a tile that lies inside the output.
 struct OutputTile {
