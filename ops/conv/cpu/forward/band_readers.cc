@@ -107,8 +107,8 @@ class DepthwiseReader final : public BandReader {
   void run(const Band& band) const override {
     conv_plan::Plan plan = plan_;
     plan.axes[1] = band_axis(*this, band.rows);
-    kernels_.convolve(plan, {band.from, 0, 0, band.rows.size}, band.operands.weights, band.to, band.to_step,
-                      activation_.epilogue(band.operands.bias, nullptr, 0));
+    kernels_.convolve(plan, {band.from, 0, 0, band.rows.size}, band.operands.weights, band.to,
+                      band.to_step, activation_.epilogue(band.operands.bias, nullptr, 0));
     activation_.apply_formula(band.to, band.rows.size * width.out, band.channels, band.to_step);
   }
 
@@ -131,7 +131,10 @@ bool suits_bands(std::span<const Axis, 3> axes) {
   // A smaller plane stays in the cache anyway, and is better convolved together with others.
   constexpr std::int64_t fewest_cells = 256;
   constexpr std::int64_t highest_window = 5;
-  return has_plain_windows(axes) && axes[1].in * axes[2].in >= fewest_cells &&
+  // Preparing goes through all the bands of a plane.
+  constexpr std::int64_t most_rows = 1 << 20;
+  return has_plain_windows(axes) && axes[1].in <= most_rows &&
+         axes[1].in * axes[2].in >= fewest_cells &&
          std::max(axes[1].kernel, axes[1].stride) <= highest_window;
 }
 
@@ -144,7 +147,8 @@ std::unique_ptr<BandReader> pool_reader(const PoolOptions& options, const Tensor
   return std::make_unique<PoolReader>(options, pooling::make_geometry(options, input));
 }
 
-std::unique_ptr<BandReader> depthwise_reader(const conv_plan::Plan& plan, const Activation& activation) {
+std::unique_ptr<BandReader> depthwise_reader(const conv_plan::Plan& plan,
+                                             const Activation& activation) {
   return std::make_unique<DepthwiseReader>(plan, activation);
 }
 

@@ -35,6 +35,8 @@ class Banded final : public Method {
   }
 
   std::size_t prepare(Span items, std::int64_t channels) override {
+    // The images between the first and the last all have the same bands.
+    items.size = std::min(items.size, items.size % plane_items() + 2 * plane_items());
     std::size_t most = 0;
     for_each_band(items, [&](std::int64_t, Span rows) {
       most = std::max(most, reader_->prepare(rows, channels));

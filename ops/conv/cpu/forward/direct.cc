@@ -77,6 +77,13 @@ class Direct final : public Method {
     if (is_staged_) {
       rows_ = Reach(height, band_rows_);
       columns_ = Reach(width, width.out);
+    }
+    // The lists below have an entry for each column, and a pad alone can make those any number.
+    constexpr std::int64_t most_columns = 1 << 24;
+    if (columns_.size > most_columns) {
+      fail("a padded row of {} cells is above the limit of 2^24", columns_.size);
+    }
+    if (is_staged_) {
       copy_ = scratch.add({band_planes_, depth.kernel, rows_.size, columns_.size, channels_});
       list_runs();
     }
