@@ -89,7 +89,8 @@ Symbol with_pool_behind(Symbol value, const RewriteContext& pool) {
     writers.emplace_back(value, *conv);
     value = conv->partial;
   }
-  for (auto& [original, conv] : std::views::reverse(writers)) {
+  std::reverse(writers.begin(), writers.end());
+  for (auto& [original, conv] : writers) {
     conv.pool = pool.options<PoolOptions>();
     conv.pool->layout = Layout::channels_last(2);
     conv.result = pool.result.shape();
