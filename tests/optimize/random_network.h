@@ -9,7 +9,7 @@
 namespace tarn::test {
 
 struct RandomNetwork {
-  /// Of shape (batch, C, H, W), with `sizes` for a run.
+  /// A run gives it `sizes`.
   Symbol input;
   Dims sizes;
   std::vector<Symbol> outputs;
@@ -18,7 +18,11 @@ struct RandomNetwork {
 };
 
 /// Blocks of the kinds that real networks have, wired at random: some values have several readers,
-/// and some are outputs as well.
-RandomNetwork random_network(std::uint64_t seed);
+/// and some are outputs as well. The element type changes only how its weights are rounded.
+RandomNetwork random_network(std::uint64_t seed, DType dtype);
+
+/// Products, reductions, views and element-wise functions on any rank, with operands that
+/// broadcast.
+RandomNetwork random_expression(std::uint64_t seed, DType dtype);
 
 }  // namespace tarn::test
