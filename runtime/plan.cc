@@ -68,6 +68,7 @@ class Planner {
   /// An input's buffer that `output` may take over at this step, if there is one.
   std::optional<Place> find_reusable(const Step& step, const Symbol& output, std::size_t time) {
     const Node& node = output.node();
+    if (node.op->find<FInplaceOption>() == nullptr) return std::nullopt;
     const TensorType type = type_of(output);
     const auto may_share = [&](std::size_t input) {
       const TensorType other = type_of(node.inputs[input]);

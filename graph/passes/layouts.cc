@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <list>
 
 #include "core/fail.h"
 #include "graph/input_use.h"
@@ -50,7 +51,8 @@ class LayoutPass final : public LayoutContext {
  private:
   std::vector<Arranged> arrange_node() const {
     const auto* const choose = node().op != nullptr ? node().op->find<FCorrectLayout>() : nullptr;
-    if (choose != nullptr && !names_a_layout(node()) && !folder_.is_fixed(result)) {
+    if (choose != nullptr && !names_a_layout(node()) && !writes_state(node()) &&
+        !folder_.is_fixed(result)) {
       std::vector<Arranged> chosen = (*choose)(*this);
       if (!chosen.empty()) return checked(std::move(chosen));
     }
@@ -84,7 +86,7 @@ class LayoutPass final : public LayoutContext {
   }
 
   Symbol in_order(const Symbol& value, const AxisOrder& order) const {
-    std::vector<Arranged>& forms = forms_[value];
+    std::list<Arranged>& forms = forms_[value];
     const auto found = std::ranges::find(forms, order, &Arranged::order);
     if (found != forms.end()) return found->memory;
 
@@ -119,8 +121,9 @@ class LayoutPass final : public LayoutContext {
 
   Folder& folder_;
   const Registry& registry_;
-  /// The orders in which each value has been made. Its own operator gave the first.
-  mutable ValueMap<std::vector<Arranged>> forms_;
+  /// The orders in which each value has been made. Its own operator gave the first. In a list, it
+  /// stays where `present` showed it while a rule asks for others.
+  mutable ValueMap<std::list<Arranged>> forms_;
 };
 
 }  // namespace

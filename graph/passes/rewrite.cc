@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "graph/input_use.h"
 #include "graph/node_copy.h"
 #include "graph/passes/optimize.h"
 #include "graph/passes/reader_counts.h"
@@ -108,15 +109,33 @@ std::vector<Symbol> absorb(const RewriteContext& context) {
   return {};
 }
 
+bool is_memory_of_a_variable(const Symbol& value) {
+  const Node* source = &value.node();
+  while (is_view(*source)) source = &source->inputs[0].node();
+  return source->kind == Node::Kind::variable;
+}
+
+/// What only copies a Variable is otherwise left out, but an update needs it: another may have
+/// written the Variable by then.
+Symbol with_its_copies(const Symbol& update, const Symbol& original) {
+  std::vector<Symbol> inputs = update.node().inputs;
+  for_each_kernel_input(update.node(), [&](const Symbol& input, std::size_t i, InputUse) {
+    if (is_memory_of_a_variable(input)) inputs[i] = original.node().inputs[i];
+  });
+  return with_inputs(update, std::move(inputs));
+}
+
 }  // namespace
 
 void optimize(BoundGraph& graph, Folder& folder, const Registry& registry, Device device) {
   const auto apply = [&](Rule rule) { Rewriter(graph, folder, device).run(graph, rule); };
+  const std::vector<Symbol> updates = graph.updates;
   apply(simplify);
   choose_layouts(graph, folder, registry, device);
   apply(absorb);
   apply(own_rule<FFuse>);
   apply(own_rule<FLower>);
+  std::ranges::transform(graph.updates, updates, graph.updates.begin(), with_its_copies);
 }
 
 }  // namespace tarn

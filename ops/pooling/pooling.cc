@@ -133,7 +133,7 @@ void register_pooling(Registry& registry) {
       .set<FInferShape>(infer_shapes)
       .set<FInferType>(infer_types)
       .set<FSimplify>(fold_pad)
-.set<FCorrectLayout>(follow_input(0))
+      .set<FCorrectLayout>(follow_input(0))
       .set<FGradient>(gradient)
       .set<FCompute<Cpu>>(cpu::prepare_forward);
 
@@ -150,6 +150,7 @@ void register_pooling(Registry& registry) {
       .dtypes(floating_dtypes)
       .set<FInferShape>(infer_max_backward_shape)
       .set<FShapeOnlyInputs>([](const Attributes&) { return std::vector<int>{x_input}; })
+      .set<FSimplify>(drop_layout_of_gradient)
       .set<FCorrectLayout>(follow_input(x_input))
       .set<FAbsorb>(absorb_activation_gradient)
       .set<FCompute<Cpu>>(cpu::prepare_backward_from_workspace);

@@ -7,6 +7,7 @@
 #include "ops/shape/bound_pad.h"
 #include "tarn/ops/pool_options.h"
 #include "tarn/ops/registry.h"
+#include "tarn/ops/shape.h"
 
 namespace tarn::pooling {
 namespace {
@@ -87,6 +88,17 @@ std::vector<Symbol> fold_pad(const RewriteContext& context) {
   const Symbol y = make_node(*context.node().op, wider, {pad->input});
   if (y.shape().dims() != context.result.shape().dims()) return {};
   return {y};
+}
+
+std::vector<Symbol> drop_layout_of_gradient(const RewriteContext& context) {
+  std::vector<Symbol> inputs = context.node().inputs;
+  const Shape dy = inputs[dy_input].shape();
+  if (dy.layout().empty() || !inputs[x_input].shape().layout().empty() ||
+      !context.options<PoolOptions>().layout.empty()) {
+    return {};
+  }
+  inputs[dy_input] = call_op("Reshape", ReshapeOptions{dy.sizes(), true}, inputs[dy_input]);
+  return {make_node(*context.node().op, context.node().attributes, std::move(inputs))};
 }
 
 FCorrectLayout::Value follow_input(std::size_t x_position) {

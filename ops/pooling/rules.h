@@ -16,6 +16,10 @@ FCorrectLayout::Value follow_input(std::size_t x_position);
 /// The FSimplify of Pooling: takes in a Pad, where its own padding gives the same result.
 std::vector<Symbol> fold_pad(const RewriteContext& context);
 
+/// The FSimplify of MaxPoolingBackward. It must run in the order of the forward pass, whose
+/// workspace it reads, so a Layout that only dy names may not keep it out of the layout pass.
+std::vector<Symbol> drop_layout_of_gradient(const RewriteContext& context);
+
 /// The FAbsorb of MaxPoolingBackward.
 std::vector<Symbol> absorb_activation_gradient(const RewriteContext& reader, std::size_t input);
 

@@ -7,8 +7,11 @@
 
 #include "tarn/graph/rewrite.h"
 #include "tarn/ops/broadcast.h"
+#include "tarn/ops/conv.h"
 #include "tarn/ops/gradients.h"
+#include "tarn/ops/layout.h"
 #include "tarn/ops/matmul.h"
+#include "tarn/ops/optimizer.h"
 #include "tarn/ops/pooling.h"
 #include "tarn/ops/rearrange.h"
 #include "tarn/ops/reduce.h"
@@ -59,6 +62,40 @@ TEST(Layouts, IndicesStayLogical) {
   const Symbol x = input("x", {2, 4, 6, 3});
   const Symbol indices = max_pool(transpose(x, {0, 3, 1, 2}), {2, 2}).sibling(1);
   EXPECT_THAT(kernels_of(x, indices), ElementsAre("Pooling", "Transpose"));
+}
+
+TEST(Layouts, AGradientThatNamesALayoutReadsTheWorkspaceInItsOrder) {
+  Random random(3);
+  const Symbol x = input("x", {2, 4, 6, 3});
+  const Symbol y = max_pool(transpose(x, {0, 3, 1, 2}), {2, 2});
+  const Symbol dy = to_layout(Symbol(random_tensor(random, y.type().concrete())), Layout("NCHW"));
+  EXPECT_THAT(kernels_of(x, gradients({y}, {x}, {dy})[0]), Contains("MaxPoolingBackward"));
+}
+
+TEST(Layouts, ARuleMayReadOneValueInTwoOrders) {
+  const Symbol x = input("x", {2, 3});
+  const Symbol turned = transpose(cast(x + 1, DType::int64), {1, 0});
+  EXPECT_THAT(kernels_of(x, gather(turned, turned, 1)), Contains("Gather"));
+}
+
+TEST(Simplification, KeepsTheCopyThatAnUpdateReadsOfWhatAnotherWrites) {
+  const Symbol controls = Tensor::from<double>({2}, {1, 1});
+  const Symbol one = Tensor::scalar(1.0);
+  const Symbol a = parameter("a", Tensor::from({1, 1}, {5.f}));
+  const Symbol b = parameter("b", Tensor::from({1, 1}, {3.f}));
+  const Model model({}, {},
+                    {sgd_update(a, transpose(b, {1, 0}), controls, one),
+                     sgd_update(b, concat({a}, 0), controls, one)});
+  Executor(model).run();
+  EXPECT_THAT(model.variable("a").value().to_doubles(), ElementsAre(2));
+  EXPECT_THAT(model.variable("b").value().to_doubles(), ElementsAre(-2));
+}
+
+TEST(Simplification, TakesInAPadAroundNothing) {
+  const Symbol x = input("x", {1, 2, 0});
+  const Symbol padded = pad(x, {.before = {2}, .after = {2}, .axes = {2}});
+  EXPECT_NO_THROW(kernels_of(x, avg_pool(padded, {2})));
+  EXPECT_NO_THROW(kernels_of(x, conv(padded, Tensor::zeros({3, 2, 2}, DType::float32)) + 1));
 }
 
 TEST(Simplification, FoldsAPadIntoAPoolingOnlyWhereTheResultIsTheSame) {
