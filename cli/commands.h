@@ -80,6 +80,7 @@ struct ExportArguments {
 
 struct OpsArguments {
   std::string device = "cpu";
+  bool markdown = false;
 };
 
 ExitStatus execute(const RunArguments& arguments);

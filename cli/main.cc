@@ -113,6 +113,7 @@ void describe(CLI::App& command, ExportArguments& arguments) {
 void describe(CLI::App& command, OpsArguments& arguments) {
   command.add_option("--device", arguments.device, "With cuda, also show the GPU's kernels")
       ->type_name("cpu|cuda[:N]");
+  command.add_flag("--markdown", arguments.markdown, "Print the manual's operator reference");
 }
 
 class Program {
