@@ -1,6 +1,7 @@
 """Shows that the checks can fail."""
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -51,6 +52,35 @@ class Includes(unittest.TestCase):
                 status, output = run_check("includes.py", {file: f"\n#include {header}\n"})
                 self.assertEqual(status, 1)
                 self.assertIn(f"{file}:2: includes {header[1:-1]}", output)
+
+
+class Links(unittest.TestCase):
+    def links(self, text: str) -> tuple[int, str]:
+        other = "# The `tarn` program\n```sh\n# comment\n```\n"
+        return run_check("links.py", {"docs/a.md": f"# Top\n{text}\n", "b.md": other})
+
+    def test_accepts_what_exists_and_skips_code(self) -> None:
+        text = "[a](#top) [b](../b.md#the-tarn-program) [c](https://example.org) `f[0](x)`"
+        self.assertEqual(self.links(f"{text}\n```cpp\nf[0](x);\n```"), (0, ""))
+
+    def test_refuses_the_rest(self) -> None:
+        for link in ("b.md", "#bottom", "../b.md#comment"):
+            with self.subTest(link=link):
+                status, output = self.links(f"[text]({link})")
+                self.assertEqual(status, 1)
+                self.assertIn(f"docs/a.md:2: links to {link}", output)
+
+
+class Snippets(unittest.TestCase):
+    def test_names_the_lines_that_do_not_compile(self) -> None:
+        pages = {
+            "a.md": "<!-- given: Tensor x -->\n```cpp\nTensor y = x;\n```\n```cpp\nrelu(y);\n```",
+            "b.md": "```cpp\n\nrelu(y);\n```",
+            "c.md": "```cpp\nint main() { tarn::Tensor x; }\n```",
+        }
+        status, output = run_check("snippets.py", pages)
+        self.assertEqual(status, 1)
+        self.assertEqual(set(re.findall(r"(\w+\.md:\d+):\d+: error", output)), {"b.md:3", "c.md:2"})
 
 
 class Tidy(unittest.TestCase):
