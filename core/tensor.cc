@@ -1,7 +1,6 @@
 #include "tarn/core/tensor.h"
 
 #include <limits>
-#include <ostream>
 #include <utility>
 
 #include "core/buffer_checks.h"
@@ -125,17 +124,6 @@ void Tensor::fail_undefined() { fail("the tensor is undefined"); }
 
 void Tensor::require_dtype(DType wanted) const {
   if (wanted != dtype()) fail("the tensor holds {}, not {}", dtype(), wanted);
-}
-
-std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
-  if (!tensor.defined()) return out << "undefined";
-  constexpr std::int64_t most_shown = 16;
-  const std::int64_t shown = std::min(tensor.size(), most_shown);
-  const Tensor first = Tensor::view(tensor.raw_data(), {{shown}, tensor.dtype()}, tensor.device());
-  out << to_string(tensor.type()) << " [";
-  const char* separator = "";
-  for (const double value : first.to_doubles()) out << std::exchange(separator, ", ") << value;
-  return out << (shown < tensor.size() ? ", ...]" : "]");
 }
 
 }  // namespace tarn

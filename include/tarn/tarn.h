@@ -1,9 +1,10 @@
 #pragma once
 
-// All of Tarn's public interface.
+// All of Tarn's public interface, but for <tarn/eigen.h> and <tarn/dlpack.h>.
 
 #include "tarn/core/cpu.h"
 #include "tarn/core/error.h"
+#include "tarn/core/foreign.h"
 #include "tarn/core/tensor.h"
 #include "tarn/graph/model.h"
 #include "tarn/io/idx.h"

@@ -15,6 +15,8 @@ PROGRAMS = {"tests", "bench", "examples"}
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 STANDARD_HEADER = re.compile(r"[a-z_]+")
 UMBRELLA = "tarn/tarn.h"
+# Public headers that users opt in to, and the one header of another library that each includes.
+OPT_IN = {"tarn/eigen.h": "Eigen/Core", "tarn/dlpack.h": "dlpack/dlpack.h"}
 
 
 def folder_of(header: str) -> str:
@@ -26,13 +28,19 @@ def objection(file: str, header: str) -> str | None:
     """Why `file`, a path from the root, may not include `header`."""
     if ".." in PurePath(header).parts:
         return "includes give the path from the root"
+    name = file.removeprefix("include/")
+    if OPT_IN.get(name) == header:
+        return None
     is_public = file.startswith("include/")
     if is_public and not (header.startswith("tarn/") or STANDARD_HEADER.fullmatch(header)):
         return "a public header includes only public and standard headers"
 
-    name = file.removeprefix("include/")
     own, other = folder_of(name), folder_of(header)
-    if own in PROGRAMS or name == UMBRELLA:
+    if own in PROGRAMS or name in OPT_IN:
+        return None
+    if header in OPT_IN:
+        return "only users opt in to it"
+    if name == UMBRELLA:
         return None
     if own not in LEVELS:
         return f"{own} is not a known layer"

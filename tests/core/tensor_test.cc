@@ -51,10 +51,34 @@ TEST(Tensor, MistakesAreNamed) {
   EXPECT_THAT([&] { two.with_layout("NCHW"); }, FailsWith("(2)", "NCHW"));
 }
 
-TEST(Tensor, Prints) {
+std::string printed(const Tensor& tensor, int precision = 6) {
   std::ostringstream text;
-  text << Tensor::from({1, 2}, {1.5f, -2.f});
-  EXPECT_EQ(text.str(), "float32 (1, 2) [1.5, -2]");
+  text.precision(precision);
+  text << tensor;
+  return text.str();
+}
+
+TEST(Tensor, PrintsEachTypeExactly) {
+  EXPECT_EQ(printed(Tensor::from({1, 2}, {1.5f, -2.f})), "float32 (1, 2) [[1.5, -2]]");
+  EXPECT_EQ(printed(Tensor::scalar(INT64_MAX)), "int64 () 9223372036854775807");
+  EXPECT_EQ(printed(Tensor::from<std::uint8_t>({1}, {65})), "uint8 (1) [65]");
+  EXPECT_THAT(printed(Tensor::from({2}, {true, false})), testing::EndsWith("[true, false]"));
+  EXPECT_EQ(printed(Tensor::scalar(float16(3.14159f)), 2), "float16 () 3.1");
+  EXPECT_EQ(printed(Tensor::zeros({1'000'000'000, 0}, DType::int8)), "int8 (1000000000, 0) []");
+}
+
+TEST(Tensor, PrintsRowsInColumnsAndShortensLongAxes) {
+  EXPECT_EQ(printed(Tensor::from({2, 2, 2}, {1, 2, 3, -40, 5, 6, 7, 8})), R"(int32 (2, 2, 2)
+[[[  1,   2],
+  [  3, -40]],
+
+ [[  5,   6],
+  [  7,   8]]])");
+  const Tensor wide = Tensor::zeros({2, 500}, DType::int32);
+  wide.data<int>()[999] = 9;
+  EXPECT_EQ(printed(wide), R"(int32 (2, 500)
+[[0, 0, 0, ..., 0, 0, 0],
+ [0, 0, 0, ..., 0, 0, 9]])");
 }
 
 TEST(HalfTypes, RoundToNearestEven) {
