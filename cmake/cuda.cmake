@@ -25,13 +25,13 @@ endif()
 
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   # Machine code for Ampere and Hopper, and PTX for what comes after them.
-  set(CMAKE_CUDA_ARCHITECTURES "80-real;90" CACHE STRING "The GPUs to compile for")
+  set(CMAKE_CUDA_ARCHITECTURES "80-real;90")
 endif()
 enable_language(CUDA)
 find_package(CUDAToolkit REQUIRED)
 
 add_library(tarn_cuda SHARED ${tarn_cuda_sources})
-add_library(tarn::cuda ALIAS tarn_cuda)
+tarn_publish_library(tarn_cuda cuda)
 target_link_libraries(tarn_cuda PRIVATE tarn::compute tarn_internal CUDA::cudart_static CUDA::cublas)
 tarn_precompile_headers(tarn_cuda)
 target_link_options(tarn_cuda PRIVATE LINKER:--as-needed LINKER:--no-undefined)

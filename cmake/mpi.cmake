@@ -10,7 +10,7 @@ if(NOT TARN_MPI OR NOT MPI_CXX_FOUND)
 endif()
 
 add_library(tarn_mpi runtime/mpi/nccl.cc runtime/mpi/world.cc)
-add_library(tarn::mpi ALIAS tarn_mpi)
+tarn_publish_library(tarn_mpi mpi)
 target_link_libraries(tarn_mpi PUBLIC tarn::compute PRIVATE tarn_internal MPI::MPI_CXX ${CMAKE_DL_LIBS})
 
 # Only NCCL's header is needed here. The library is loaded when a GPU first takes part.

@@ -14,7 +14,7 @@ target_compile_options(tarn_warnings INTERFACE
 
 # For code that includes internal headers, such as "core/fail.h".
 add_library(tarn_internal INTERFACE)
-target_include_directories(tarn_internal INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(tarn_internal INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_link_libraries(tarn_internal INTERFACE tarn_warnings fmt::fmt)
 
 # For code that includes Highway. The compiler may not fuse a multiply with an add on its own, or a
@@ -31,6 +31,19 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     HWY_DISABLE_PCLMUL_AES "HWY_DISABLED_TARGETS=HWY_SSSE3")
   target_compile_options(tarn_simd INTERFACE -march=x86-64-v$<IF:$<BOOL:${TARN_ONE_ISA}>,3,2>)
 endif()
+
+# Makes a library one that users link, as tarn::<name>. A shared one exports only Tarn's own symbols.
+function(tarn_publish_library target name)
+  add_library(tarn::${name} ALIAS ${target})
+  set(script ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${script})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} LINK_DEPENDS ${script})
+  # The CUDA back end is loaded by its plain name. Before 1.0, each minor version has its own ABI.
+  if(NOT name STREQUAL cuda)
+    set_target_properties(${target} PROPERTIES
+      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  endif()
+endfunction()
 
 # Sets `result` to the C++ sources under the given folders, apart from those in cuda/ and mpi/.
 function(tarn_glob result)

@@ -7,9 +7,9 @@ find_path(TARN_STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
 # All of Tarn: tarn::compute, the readers and writers of files, and training.
 tarn_glob(sources ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/nn)
 add_library(tarn ${sources})
-add_library(tarn::tarn ALIAS tarn)
-target_link_libraries(tarn PUBLIC tarn::compute PRIVATE
-  tarn_internal onnx_proto ZLIB::ZLIB nlohmann_json::nlohmann_json $<LINK_ONLY:OpenMP::OpenMP_CXX>)
+tarn_publish_library(tarn tarn)
+target_link_libraries(tarn PUBLIC tarn::compute PRIVATE tarn_internal onnx_proto ZLIB::ZLIB
+  $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> $<LINK_ONLY:OpenMP::OpenMP_CXX>)
 tarn_precompile_headers(tarn filesystem)
 # Optimising the JSON library is not worth it for a header of a few kilobytes.
 tarn_compile_quickly(safetensors.cc)
