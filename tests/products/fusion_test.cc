@@ -151,6 +151,20 @@ TEST_P(Fusion, AResidualMayBeTheConvolutionsOwnInput) {
   EXPECT_THAT(kernels_of({1, 4, 30, 30}, network), ElementsAre(fused, fused, fused));
 }
 
+TEST_P(Fusion, AConvolutionOfHalvesIsPackedOnceAndTakesInRelu) {
+  Layers layers(DType::float16);
+  const Symbol x = input("x", {2, 5, 6, 7}, DType::float16);
+  const Model model({x}, {relu(layers.conv(x, 9, 3))});
+  Random random(5);
+  const Tensor given = random_tensor(random, x.type().concrete());
+  Executor executor(model, {.profile = true});
+  EXPECT_EQ(executor.run(given)[0].to_doubles(),
+            Executor(model, {.optimize = false}).run(given)[0].to_doubles());
+  for (const ProfileEntry& entry : executor.profile()) {
+    EXPECT_THAT(entry.op, testing::AnyOf("FusedConv", "Cast", "Transpose"));
+  }
+}
+
 TEST_P(Fusion, AClampKeepsNaN) {
   const Symbol x = input("x", {7, 1});
   const Tensor nan = full({7, 1}, std::numeric_limits<double>::quiet_NaN());
