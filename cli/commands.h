@@ -16,10 +16,11 @@ struct ModelArguments {
   std::vector<std::string> outputs;
 };
 
-/// --device and --threads.
+/// --device, --threads and --tf32.
 struct TargetArguments {
   std::string device = "cpu";
   int threads = 0;
+  bool allow_tf32 = false;
 };
 
 /// How an image becomes an input.

@@ -34,6 +34,7 @@ void add_target(CLI::App& command, TargetArguments& target) {
   command.add_option("--device", target.device, "Where to run (default: cpu)")
       ->type_name("cpu|cuda[:N]");
   command.add_option("--threads", target.threads, "CPU threads (default: all)")->type_name("N");
+  command.add_flag("--tf32", target.allow_tf32, "Let a GPU round the factors of products to TF32");
 }
 
 void add_image(CLI::App& command, ImageArguments& image) {

@@ -59,7 +59,8 @@ Model load_model(const ModelArguments& model) {
 
 ExecutorOptions executor_options(const TargetArguments& target) {
   const ExecutorOptions options{.device = Device::parse(target.device),
-                                .threads = resolve_threads(target.threads)};
+                                .threads = resolve_threads(target.threads),
+                                .allow_tf32 = target.allow_tf32};
   Backend::of(options.device);
   return options;
 }

@@ -45,12 +45,27 @@ function(tarn_publish_library target name)
   endif()
 endfunction()
 
+# Sanitized code compiles soonest at -Og, apart from Highway's, whose many small vectors must first
+# leave the stack.
+function(tarn_optimise_vector_code)
+  foreach(source IN LISTS ARGN)
+    file(STRINGS ${source} is_vector_code REGEX "hwy/foreach_target" LIMIT_COUNT 1)
+    if(is_vector_code)
+      set_source_files_properties(${source} PROPERTIES
+        COMPILE_OPTIONS "-O1;-fno-sanitize-address-use-after-scope")
+    endif()
+  endforeach()
+endfunction()
+
 # Sets `result` to the C++ sources under the given folders, apart from those in cuda/ and mpi/.
 function(tarn_glob result)
   list(TRANSFORM ARGN APPEND "/*.cc" OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS ${patterns})
   list(FILTER sources EXCLUDE REGEX "(^|/)(cuda|mpi)/")
   set(${result} ${sources} PARENT_SCOPE)
+  if(TARN_SANITIZE)
+    tarn_optimise_vector_code(${sources})
+  endif()
 endfunction()
 
 # Parses the standard headers, and any others given, once for the whole target. That nearly halves

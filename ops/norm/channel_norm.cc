@@ -195,6 +195,14 @@ std::vector<Shape> infer_update(const InferContext& context) {
   for (const ValueType& input : context.inputs.subspan(1, 3)) {
     require_floats("each of the statistics", input, context.shape(0));
   }
+  const Shape& x = context.shape(4);
+  if (x.is_known() && context.shape(0).is_known() &&
+      x.sizes().product() == context.shape(0)[0].size()) {
+    fail(
+        "a batch norm cannot train on one value for each channel, as in {}: no gradient would "
+        "pass; use larger batches, or drop_last",
+        x);
+  }
   return {Shape{0}};
 }
 

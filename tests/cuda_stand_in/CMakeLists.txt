@@ -9,13 +9,11 @@ target_include_directories(tarn_cuda_stand_in BEFORE PRIVATE .)
 target_link_libraries(tarn_cuda_stand_in PRIVATE tarn::compute tarn_internal)
 tarn_precompile_headers(tarn_cuda_stand_in)
 target_link_options(tarn_cuda_stand_in PRIVATE LINKER:--no-undefined)
-target_compile_options(tarn_cuda_stand_in PRIVATE -fno-strict-aliasing -Wno-unknown-pragmas)
+target_compile_options(tarn_cuda_stand_in PRIVATE -O1 -fno-strict-aliasing -Wno-unknown-pragmas)
 if(TARN_SANITIZE)
   # These checks keep the kernels' many small arrays in memory, which makes the build much slower.
   target_compile_options(tarn_cuda_stand_in PRIVATE
     -fno-sanitize-address-use-after-scope -fno-sanitize=null,alignment,object-size,pointer-overflow)
-else()
-  target_compile_options(tarn_cuda_stand_in PRIVATE -O1)
 endif()
 set_target_properties(tarn_cuda_stand_in PROPERTIES
   OUTPUT_NAME tarn_cuda CXX_VISIBILITY_PRESET hidden)

@@ -207,6 +207,13 @@ TEST(Trainer, FrozenLayersStayAndCostNoBackwardWork) {
   }
 }
 
+TEST(Trainer, RefusesABatchNormOnOneValueForEachChannel) {
+  const Symbol x = input("x", {"batch", 3});
+  nn::Trainer trainer(Model({x}, {nn::batch_norm(x, "norm")}), nn::mse, nn::Sgd{});
+  const Tensor one = Tensor::zeros({1, 3}, DType::float32);
+  EXPECT_THAT([&] { trainer.step(one, one); }, FailsWith("one value for each channel", "(1, 3)"));
+}
+
 TEST(Trainer, ASharedBatchNormTakesInEachUseInTurn) {
   const nn::Scope shared = "norm";
   const Symbol x = input("x", {2, 1});

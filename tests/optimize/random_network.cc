@@ -186,7 +186,7 @@ class Builder : RandomParts {
     const Symbol scale = weights({channels}, 0.5, 1.5);
     const Symbol bias = weights({channels});
     // A large epsilon keeps a flat channel from magnifying rounding errors.
-    if (one_in(4))
+    if (one_in(4) || size(x, 2) * size(x, 3) == 1)
       return group_norm(x, scale, bias, {.groups = channels % 2 == 0 ? 2 : 1, .epsilon = 0.1});
     const Symbol mean = statistic(channels);
     const Symbol y = batch_norm(x, scale, bias, mean, statistic(channels), {.epsilon = 0.1});
