@@ -181,8 +181,14 @@ class Builder : RandomParts {
     return scaled + weights(shape);
   }
 
-  Symbol normalize(const Symbol& x) {
-    const std::int64_t channels = size(x, 1);
+  Symbol normalize(const Symbol& given) {
+    const std::int64_t channels = size(given, 1);
+    // No trained bias reaches the norm linearly: its gradient would be 0, and only noise is left.
+    Symbol x = tanh(given);
+    if (one_in(2)) {
+      const Symbol w = filter(per_axis(3, 3, {channels, channels}));
+      x = conv(x, w, statistic(channels), {.convention = PoolConvention::same_upper});
+    }
     const Symbol scale = weights({channels}, 0.5, 1.5);
     const Symbol bias = weights({channels});
     // A large epsilon keeps a flat channel from magnifying rounding errors.

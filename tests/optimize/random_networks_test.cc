@@ -47,12 +47,8 @@ double largest_in(const Tensor& x) {
   return x.size() == 0 ? 0 : max(abs(cast(x, DType::float64))).to_doubles()[0];
 }
 
-/// The largest difference, over the largest element of its output.
+/// The largest difference, over the largest element of its output or over 1 if that is more.
 double worst_difference(const std::vector<Tensor>& found, const std::vector<Tensor>& wanted) {
-  // The gradient of a bias ahead of a norm is zero, so all that is left of it is the rounding of
-  // terms as large as the other gradients'.
-  double least_scale = 1;
-  for (const Tensor& output : wanted) least_scale = std::max(least_scale, largest_in(output) / 30);
   double worst = 0;
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     EXPECT_EQ(found[i].shape(), wanted[i].shape());
@@ -60,7 +56,7 @@ double worst_difference(const std::vector<Tensor>& found, const std::vector<Tens
     const double difference =
         largest_in(cast(found[i], DType::float64) - cast(wanted[i], DType::float64));
     if (!std::isfinite(difference)) return HUGE_VAL;
-    worst = std::max(worst, difference / std::max(largest_in(wanted[i]), least_scale));
+    worst = std::max(worst, difference / std::max(largest_in(wanted[i]), 1.0));
   }
   return worst;
 }
