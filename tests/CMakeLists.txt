@@ -5,11 +5,17 @@ tarn_glob(support_sources support)
 add_library(tarn_test_support STATIC ${support_sources})
 target_link_libraries(tarn_test_support PUBLIC tarn::compute tarn_internal GTest::gmock)
 
+set(test_options -O0)
+if(TARN_SANITIZE)
+  # These checks are for the libraries. On GoogleTest's macros they triple the time of a build.
+  list(APPEND test_options -fno-sanitize=undefined -fno-sanitize-address-use-after-scope)
+endif()
+
 # It holds only the precompiled headers that all test programs share.
 file(CONFIGURE OUTPUT empty.cc CONTENT "")
 add_library(tarn_test_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/empty.cc)
 target_compile_features(tarn_test_headers PRIVATE cxx_std_20)
-target_compile_options(tarn_test_headers PRIVATE -O0)
+target_compile_options(tarn_test_headers PRIVATE ${test_options})
 target_link_libraries(tarn_test_headers PRIVATE tarn_internal GTest::gmock)
 tarn_precompile_headers(tarn_test_headers filesystem random gmock/gmock.h gtest/gtest.h)
 
@@ -20,7 +26,7 @@ function(tarn_add_tests folder)
   tarn_glob(sources ${folder})
   add_executable(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE tarn_test_support GTest::gtest_main ${ARGN})
-  target_compile_options(${folder}_tests PRIVATE -O0)
+  target_compile_options(${folder}_tests PRIVATE ${test_options})
   if(NOT tarn_simd IN_LIST ARGN)
     target_precompile_headers(${folder}_tests REUSE_FROM tarn_test_headers)
   endif()
