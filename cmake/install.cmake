@@ -43,8 +43,10 @@ endfunction()
 
 set(tarn_components "")
 tarn_install_library(tarn_compute tarn)
-tarn_install_pkg_config(tarn_compute tarn
-  STATIC_REQUIRES fmt libhwy STATIC_LIBS ${OpenMP_CXX_FLAGS} -l${CMAKE_DL_LIBS})
+# By name, because -fopenmp would also change how a user's own code is compiled.
+set(tarn_system_libs ${OpenMP_CXX_LIB_NAMES} ${CMAKE_DL_LIBS})
+list(TRANSFORM tarn_system_libs PREPEND -l)
+tarn_install_pkg_config(tarn_compute tarn STATIC_REQUIRES fmt libhwy STATIC_LIBS ${tarn_system_libs})
 if(NOT BUILD_SHARED_LIBS)
   # An archive passes on what these link, though none of their flags.
   install(TARGETS tarn_internal tarn_simd tarn_warnings EXPORT tarn-targets)

@@ -22,6 +22,8 @@ target_link_libraries(tarn_internal INTERFACE tarn_warnings fmt::fmt)
 add_library(tarn_simd INTERFACE)
 target_link_libraries(tarn_simd INTERFACE hwy::hwy)
 target_compile_options(tarn_simd INTERFACE -ffp-contract=off -fno-semantic-interposition)
+# Without optimisation, fmt 9's header leaves __OPTIMIZE__ defined, and intrinsics do not compile.
+target_compile_options(tarn_simd INTERFACE $<$<CONFIG:Debug>:-Og>)
 if(TARN_ONE_ISA)
   target_compile_definitions(tarn_simd INTERFACE HWY_COMPILE_ONLY_STATIC)
 endif()
