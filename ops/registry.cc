@@ -11,7 +11,6 @@ Registry& default_registry() {
     auto* const filled = new Registry;
     register_broadcast(*filled);
     register_fill(*filled);
-    register_unary(*filled);  // ahead of Conv, which adds a rule to Cast
     register_conv(*filled);
     register_conv_backward(*filled);
     register_conv_transpose(*filled);
@@ -30,6 +29,7 @@ Registry& default_registry() {
     register_layout(*filled);
     register_shape(*filled);
     register_softmax(*filled);
+    register_unary(*filled);
     return filled;
   }();
   return *registry;

@@ -8,11 +8,10 @@
 #include "graph/passes/optimize.h"
 #include "graph/passes/reader_counts.h"
 #include "graph/passes/value_map.h"
+#include "graph/passes/widening.h"
 
 namespace tarn {
 namespace {
-
-using Rule = std::vector<Symbol> (*)(const RewriteContext&);
 
 /// Shows a rule each node that a run would compute, inputs first, and puts in what it gives.
 class Rewriter final : public RewriteContext {
@@ -23,7 +22,7 @@ class Rewriter final : public RewriteContext {
     for (const Symbol& root : graph.roots()) original_readers_.add(root, 1);
   }
 
-  void run(BoundGraph& graph, Rule rule) {
+  void run(BoundGraph& graph, const Rewrite& rule) {
     for (const Symbol& original : forms_.graph.nodes()) {
       result = with_inputs(original, forms_[original.node().inputs]);
       std::vector<Symbol> outputs = outputs_of(result);
@@ -128,8 +127,9 @@ Symbol with_its_copies(const Symbol& update, const Symbol& original) {
 }  // namespace
 
 void optimize(BoundGraph& graph, Folder& folder, const Registry& registry, Device device) {
-  const auto apply = [&](Rule rule) { Rewriter(graph, folder, device).run(graph, rule); };
+  const auto apply = [&](const Rewrite& rule) { Rewriter(graph, folder, device).run(graph, rule); };
   const std::vector<Symbol> updates = graph.updates;
+  if (device.is_cpu()) apply(Widening(registry));
   apply(simplify);
   choose_layouts(graph, folder, registry, device);
   apply(absorb);

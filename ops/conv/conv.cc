@@ -9,7 +9,7 @@
 #include "ops/families.h"
 #include "ops/shape/bound_pad.h"
 #include "tarn/graph/layout_choice.h"
-#include "tarn/ops/unary.h"
+#include "tarn/graph/rewrite.h"
 
 namespace tarn {
 namespace {
@@ -44,20 +44,6 @@ std::vector<Symbol> take_in_pad(const RewriteContext& context) {
   std::vector<Symbol> inputs = context.node().inputs;
   inputs[0] = pad->input;
   return {make_node(*context.node().op, options, std::move(inputs))};
-}
-
-/// A CPU sums halves in float32 anyway. With the casts in the graph, fixed weights are widened and
-/// packed just once.
-std::vector<Symbol> simplify(const RewriteContext& context) {
-  const std::vector<Symbol> padded = take_in_pad(context);
-  const Symbol& conv = padded.empty() ? context.result : padded[0];
-  if (!context.device.is_cpu() || size_of(conv.dtype()) != 2) return padded;
-  if (!context.is_fixed(context.input(1))) return padded;
-  std::vector<Symbol> inputs;
-  for (const Symbol& input : conv.node().inputs) inputs.push_back(cast(input, DType::float32));
-  const Symbol wide =
-      make_node(*conv.node().op, conv.node().attributes, std::move(inputs), context.node().name);
-  return {cast(wide, conv.dtype())};
 }
 
 std::vector<Arranged> choose_layout(const LayoutContext& context) {
@@ -95,12 +81,12 @@ void register_conv(Registry& registry) {
       .inputs(2, 3)
       .set<FInferShape>(infer_shape)
       .set<FGradient>(conv_plan::gradient)
-      .set<FSimplify>(simplify)
+      .set<FSimplify>(take_in_pad)
+      .set<FWidens>({.leads = true})
       .set<FCorrectLayout>(choose_layout)
       .set<FAbsorb>(cpu::absorb_into_conv)
       .set<FLower>(cpu::pack_conv_weights)
       .set<FCompute<Cpu>>(cpu::prepare_conv_forward);
-  registry.at("Cast").set<FAbsorb>(cpu::absorb_through_cast);
 }
 
 }  // namespace tarn

@@ -140,6 +140,7 @@ void register_conv_transpose(Registry& registry) {
   using namespace conv_plan;
   add_op(registry, Pass::forward, transposed.forward,
          "Transposed convolution over 1 to 3 spatial axes, of (x, weights[, bias])")
+      .set<FWidens>({.leads = true})
       .set<FInferShape>(infer_shape);
   infer_as_gradient_of(add_op(registry, Pass::input_gradient, transposed.input_gradient,
                               "The gradient of ConvTranspose's input, from (dy, x, weights)"),

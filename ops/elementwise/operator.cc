@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "ops/elementwise/chain.h"
 #include "ops/elementwise/cpu/engine.h"
+#include "tarn/graph/rewrite.h"
 
 namespace tarn::elementwise {
 namespace {
@@ -121,6 +122,7 @@ Op& add_broadcasting_op(Registry& registry, const std::string& name, std::string
       .inputs(input_count)
       .set<FInferShape>(
           [](const InferContext& context) { return std::vector{broadcast_shapes(context.inputs)}; })
+      .set<FWidens>({})
       .set<FCorrectLayout>(follow_largest_input)
       .set<FFuse>(fuse_chain)
       .set<FAcceptsBlocked>(true)

@@ -8,6 +8,7 @@
 #include "tarn/graph/gradient.h"
 #include "tarn/graph/inference.h"
 #include "tarn/graph/layout_choice.h"
+#include "tarn/graph/rewrite.h"
 #include "tarn/ops/registry.h"
 
 namespace tarn {
@@ -80,6 +81,7 @@ void register_matmul(Registry& registry) {
   cpu::add_matmul_rules(add_op(registry, "MatMul",
                                "The matrix product, with batch axes that broadcast", Pass::forward)
                             .set<FInferShape>(infer_shape)
+                            .set<FWidens>({.leads = true})
                             .set<FGradient>(gradient));
   infer_as_gradient_of(
       add_op(registry, "MatMulBackwardLeft",

@@ -184,7 +184,9 @@ Op& add_op(Registry& registry, Step step, const char* name, const char* summary,
           [step](const InferContext& context) { return infer_types(step, context); })
       .template set<FCorrectLayout>(follow_x<Options>);
   if (step == Step::forward) op.inputs(3).set<FGradient>(gradient_with_own_statistics);
-  if (step != Step::backward) op.set<FAbsorb>(absorb_residual_or_relu);
+  if (step == Step::backward) return op;
+  op.set<FWidens>({});
+  op.set<FAbsorb>(absorb_residual_or_relu);
   return op;
 }
 

@@ -117,6 +117,7 @@ void register_layer_norm(Registry& registry) {
         return std::vector{x, statistics_type(x), statistics_type(x)};
       })
       .set<FGradient>(gradient)
+      .set<FWidens>({})
       .set<FAbsorb>(absorb_scale_or_bias);
   registry.at("Div").set<FSimplify>(find_layer_norm);
 

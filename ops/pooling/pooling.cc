@@ -10,6 +10,7 @@
 #include "tarn/graph/inference.h"
 #include "tarn/graph/kernel.h"
 
+#include "tarn/graph/rewrite.h"
 #include "tarn/ops/registry.h"
 
 namespace tarn {
@@ -133,6 +134,7 @@ void register_pooling(Registry& registry) {
       .set<FInferShape>(infer_shapes)
       .set<FInferType>(infer_types)
       .set<FSimplify>(fold_pad)
+      .set<FWidens>({.unless = may_give_lowest})
       .set<FCorrectLayout>(follow_input(0))
       .set<FGradient>(gradient)
       .set<FCompute<Cpu>>(cpu::prepare_forward);

@@ -1,5 +1,6 @@
 #include "ops/pooling/rules.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "ops/elementwise/inspect.h"
@@ -33,6 +34,10 @@ std::vector<Arranged> in_order_of(const LayoutContext& context, std::size_t x) {
   return outputs;
 }
 
+bool may_have_empty_window(const Axis& axis) {
+  return axis.dilation > 1 || axis.window(0).taps() == 0 || axis.window(axis.out - 1).taps() == 0;
+}
+
 /// Whether the pooling's own padding can stand for cells of this value.
 bool pads_with(const PoolOptions& options, double value) {
   return value == (options.type == PoolType::max ? -std::numeric_limits<double>::infinity() : 0);
@@ -50,11 +55,16 @@ bool may_become_padding(const PoolOptions& options, Axis axis, std::int64_t befo
   // A window with no cell of the input gives the lowest finite value, not -inf.
   axis.in -= before + after;
   axis.pad_begin += before;
-  return options.type != PoolType::max ||
-         (axis.dilation == 1 && axis.window(0).taps() > 0 && axis.window(axis.out - 1).taps() > 0);
+  return options.type != PoolType::max || !may_have_empty_window(axis);
 }
 
 }  // namespace
+
+bool may_give_lowest(const Node& node) {
+  const auto& options = std::any_cast<const PoolOptions&>(node.attributes);
+  const Geometry geometry = make_geometry(options, node.inputs[0].type().concrete());
+  return options.type == PoolType::max && std::ranges::any_of(geometry.axes, may_have_empty_window);
+}
 
 std::vector<Symbol> fold_pad(const RewriteContext& context) {
   const auto& options = context.options<PoolOptions>();

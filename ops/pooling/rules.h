@@ -13,6 +13,9 @@ namespace tarn::pooling {
 /// The FCorrectLayout of an operator that has the forward pass's input at `x_position`.
 FCorrectLayout::Value follow_input(std::size_t x_position);
 
+/// Whether a max Pooling may have an empty window, whose result depends on the element type.
+bool may_give_lowest(const Node& node);
+
 /// The FSimplify of Pooling: takes in a Pad, where its own padding gives the same result.
 std::vector<Symbol> fold_pad(const RewriteContext& context);
 

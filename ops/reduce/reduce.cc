@@ -9,6 +9,7 @@
 #include "ops/reduce/engine.h"
 #include "ops/reduce/operators.h"
 #include "tarn/graph/kernel.h"
+#include "tarn/graph/rewrite.h"
 
 namespace tarn {
 
@@ -143,6 +144,7 @@ void add_reduction(Registry& registry, const Row& row) {
   Op& op = add_op(registry, row.name, row.summary)
                .inputs(1, 2)
                .set<FValueInputs>({1})
+               .set<FWidens>({})
                .set<FCorrectLayout>([=](const LayoutContext& context) {
                  return reduce_in_layout(reduction, context);
                })

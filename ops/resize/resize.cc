@@ -10,6 +10,7 @@
 #include "ops/resize/plan.h"
 #include "tarn/graph/gradient.h"
 #include "tarn/graph/layout_choice.h"
+#include "tarn/graph/rewrite.h"
 
 namespace tarn {
 namespace resizing {
@@ -143,6 +144,7 @@ void register_resize(Registry& registry) {
       .set<FValueInputs>({1, 2})
       .set<FInferShape>(
           [](const InferContext& context) { return std::vector{resized_type<0>(context).shape}; })
+      .set<FWidens>({})
       .set<FCorrectLayout>(in_layout<0>)
       .set<FGradient>(gradient);
 

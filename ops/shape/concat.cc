@@ -165,6 +165,7 @@ Op& add_split(Registry& registry, const char* name, const char* summary) {
       .options<SplitOptions>({{"axis", &SplitOptions::axis}, {"count", &SplitOptions::count}})
       .set<FGradient>(split_gradient)
       .set<FSimplify>(skip_single_part)
+      .set<FWidens>({})
       .set<FCorrectLayout>([](const LayoutContext& context) {
         return in_order<SplitOptions>(context, context.present(0).order);
       });
@@ -179,6 +180,7 @@ void register_concat(Registry& registry) {
       .set<FInferShape>(infer_concat)
       .set<FGradient>(concat_gradient)
       .set<FSimplify>(skip_single_part)
+      .set<FWidens>({})
       .set<FCorrectLayout>([](const LayoutContext& context) {
         return in_order<AxisOptions>(context, context.leading_order());
       });

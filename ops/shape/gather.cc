@@ -8,6 +8,7 @@
 #include "ops/shape/lists.h"
 #include "ops/shape/operators.h"
 #include "tarn/graph/gradient.h"
+#include "tarn/graph/rewrite.h"
 #include "tarn/ops/rearrange.h"
 
 namespace tarn::shapes {
@@ -57,6 +58,7 @@ std::vector<Symbol> gradient(const GradientContext& context) {
 Op& add_op(Registry& registry, const char* name, const char* summary) {
   return registry.add(name, summary)
       .options<AxisOptions>({{"axis", &AxisOptions::axis}})
+      .set<FWidens>({})
       .set<FCorrectLayout>(in_layout);
 }
 

@@ -10,6 +10,7 @@
 #include "ops/shape/runs.h"
 #include "ops/shape/window.h"
 #include "tarn/graph/gradient.h"
+#include "tarn/graph/rewrite.h"
 #include "tarn/ops/broadcast.h"
 #include "tarn/ops/reduce.h"
 #include "tarn/ops/unary.h"
@@ -177,6 +178,7 @@ Op& add_op(Registry& registry, const char* name, const char* summary) {
       .inputs(4)
       .options<PadOptions>({{"mode", &PadOptions::mode}})
       .set<FValueInputs>({pads_input, axes_input})
+      .set<FWidens>({})
       .set<FCorrectLayout>(in_layout);
 }
 

@@ -117,6 +117,7 @@ Op& add_op(Registry& registry, const char* name, const char* summary,
            layout::FPieces::Value pieces) {
   return layout::copy_by_pieces(registry.add(name, summary), std::move(pieces))
       .set<FValueInputs>({starts_input, ends_input, axes_input, steps_input})
+      .set<FWidens>({})
       .set<FCorrectLayout>(in_layout);
 }
 

@@ -5,6 +5,7 @@
 #include "ops/shape/operators.h"
 #include "tarn/graph/gradient.h"
 #include "tarn/graph/layout_choice.h"
+#include "tarn/graph/rewrite.h"
 #include "tarn/ops/rearrange.h"
 
 namespace tarn::shapes {
@@ -62,6 +63,7 @@ void register_transpose(Registry& registry) {
       .set<FRole>(Role::transpose)
       .set<FInferShape>(infer_shape)
       .set<FGradient>(gradient)
+      .set<FWidens>({})
       .set<FCorrectLayout>(renumber_axes);
 }
 

@@ -6,6 +6,7 @@
 #include "ops/reduce/axes.h"
 #include "ops/softmax/plan.h"
 #include "tarn/graph/gradient.h"
+#include "tarn/graph/rewrite.h"
 #include "tarn/ops/broadcast.h"
 #include "tarn/ops/reduce.h"
 #include "tarn/ops/unary.h"
@@ -50,6 +51,7 @@ void add_op(Registry& registry, Form form, const char* name, const char* summary
       .dtypes(floating_dtypes)
       .options<SoftmaxOptions>({{"axis", &SoftmaxOptions::axis}})
       .set<FInferShape>(infer_shape)
+      .set<FWidens>({})
       .set<FCorrectLayout>(in_layout)
       .set<FGradient>(
           [=](const GradientContext& context) { return std::vector{gradient(form, context)}; })

@@ -210,6 +210,7 @@ void register_unary(Registry& registry) {
 
   add_broadcasting_op(registry, "Cast", "The elements converted to another type", 1, plan_cast)
       .options<CastOptions>({{"to", &CastOptions::to}})
+      .set<FRole>(Role::cast)
       .set<FSimplify>(skip_if_same_type)
       .set<FInferType>([](const InferContext& context) {
         return std::vector{context.options<CastOptions>().to};

@@ -152,6 +152,24 @@ TEST(Fusion, AReluBeforeAMaxPoolIsNotKeptForBackward) {
   EXPECT_EQ(kernels_of(x, gradients({y}, {x}, {y})[0]).back(), "MaxPoolingBackward");
 }
 
+TEST(Widening, RoundsHalvesOnlyWhereARegionEndsOrTheGraphSaysSo) {
+  const auto result = [](const auto& between) {
+    const Symbol x = input("x", {1, 1}, DType::float16);
+    const Symbol y = between(matmul(x, tensor_of({{1, 1}, DType::float16}, {3}))) - 3072;
+    return Executor(Model({x}, {y}))
+        .run(tensor_of({{1, 1}, DType::float16}, {1025}))[0]
+        .to_doubles();
+  };
+  // The product, 3075, lies between two float16 numbers.
+  EXPECT_THAT(result([](const Symbol& y) { return flatten(relu(y)); }), ElementsAre(3));
+  EXPECT_THAT(result([](const Symbol& y) { return cast(cast(y, DType::float32), DType::float16); }),
+              ElementsAre(4));
+  const auto empty_window = [](const Symbol& y) {
+    return slice(pool(reshape(y, {1, 1, 1}), {.kernel = {1}, .pad = {1}}), 2, 0, 1) / 2048 + 3072;
+  };
+  EXPECT_THAT(result(empty_window), ElementsAre(-32));
+}
+
 TEST(Scheduling, WeightGradientsDoNotKeepEveryLayersGradientAlive) {
   const Symbol x = input("x", {4096, 16});
   std::vector<Symbol> weights;

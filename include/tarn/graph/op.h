@@ -97,6 +97,7 @@ enum class Role : std::uint8_t {
   add,
   zeros_like,
   ones_like,
+  cast,       ///< with the attribute "to"
   reshape,    ///< with the attributes "shape" and "allow_zero"
   transpose,  ///< with the attribute "axes"
 };

@@ -1,7 +1,7 @@
 #pragma once
 
 // How operators take part in optimisation. At bind, the executor runs one pass for each table here,
-// in this order: FSimplify, FCorrectLayout (see layout_choice.h), FAbsorb, FFuse, FLower.
+// in this order: FWidens, FSimplify, FCorrectLayout (see layout_choice.h), FAbsorb, FFuse, FLower.
 
 #include <any>
 #include <cstddef>
@@ -47,6 +47,16 @@ class RewriteContext {
 /// An operator that only rules create needs no Registry. Give its options `==` and a field for each
 /// member, so that plans can share what is folded from it.
 using Rewrite = std::function<std::vector<Symbol>(const RewriteContext&)>;
+
+/// Lets a CPU run the operator in float32 where the graph has 16-bit floats. A region starts at an
+/// operator that leads and has a fixed operand, and is rounded only where it ends.
+struct FWidens {
+  struct Value {
+    bool leads = false;
+    /// For an operator whose result can depend on the type by more than rounding.
+    bool (*unless)(const Node&) = nullptr;
+  };
+};
 
 /// A plainer or cheaper form of the node, before layouts are chosen.
 struct FSimplify {

@@ -192,19 +192,6 @@ std::vector<Symbol> absorb_into_conv(const RewriteContext& reader, std::size_t i
   return fused.defined() ? std::vector{fused} : std::vector<Symbol>();
 }
 
-std::vector<Symbol> absorb_through_cast(const RewriteContext& reader, std::size_t input) {
-  const Symbol& narrow = reader.input(input);
-  const Symbol& wide = narrow.node().inputs[0];
-  if (!is_floating(narrow.dtype()) || !computes(reader.result, elementwise::UnaryOp::relu))
-    return {};
-  std::optional<FusedConv> conv = FusedConv::behind(wide, reader.device);
-  if (!conv || !conv->is_linear() || reader.readers(wide) != 1) return {};
-  conv->finish.activation.low = 0;
-  const Symbol fused = conv->build();
-  inherit_name(fused, wide.node());
-  return {cast(fused, narrow.dtype())};
-}
-
 std::vector<Symbol> pack_conv_weights(const RewriteContext& context) {
   std::optional<FusedConv> conv = FusedConv::behind(context.result, context.device);
   if (!conv) return {};

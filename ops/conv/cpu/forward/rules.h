@@ -16,9 +16,6 @@ Symbol with_prologue(const Symbol& conv, Device device);
 /// FAbsorb
 std::vector<Symbol> absorb_into_conv(const RewriteContext& reader, std::size_t input);
 
-/// FAbsorb of "Cast". ReLU commutes with rounding to a half, so it joins the convolution ahead.
-std::vector<Symbol> absorb_through_cast(const RewriteContext& reader, std::size_t input);
-
 /// FLower
 std::vector<Symbol> pack_conv_weights(const RewriteContext& context);
 
