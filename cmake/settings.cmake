@@ -54,7 +54,7 @@ function(tarn_optimise_vector_code)
     file(STRINGS ${source} is_vector_code REGEX "hwy/foreach_target" LIMIT_COUNT 1)
     if(is_vector_code)
       set_source_files_properties(${source} PROPERTIES
-        COMPILE_OPTIONS "-O1;-fno-sanitize-address-use-after-scope")
+        COMPILE_OPTIONS "-O1;-fno-sanitize-address-use-after-scope" SKIP_PRECOMPILE_HEADERS ON)
     endif()
   endforeach()
 endfunction()

@@ -16,4 +16,4 @@ tarn_compile_quickly(safetensors.cc)
 set_source_files_properties(image/codec.cc PROPERTIES
   COMPILE_OPTIONS "-O2;-isystem${TARN_STB_INCLUDE_DIR};-Wno-unused-function" SKIP_PRECOMPILE_HEADERS ON)
 # Its loops are left to the compiler to vectorise.
-set_source_files_properties(image/planes.cc PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(image/planes.cc PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
