@@ -1,6 +1,7 @@
 #include "runtime/arena_planner.h"
 
 #include <algorithm>
+#include <functional>
 #include <limits>
 #include <map>
 #include <numeric>
@@ -71,28 +72,69 @@ class Gaps {
   std::size_t peak_ = 0;
 };
 
-}  // namespace
+std::size_t aligned_size(const Lifetime& buffer) {
+  return round_up(buffer.bytes, Backend::alignment);
+}
 
-ArenaLayout plan_arena(std::span<const Lifetime> lifetimes) {
-  const auto ordered_by = [&](std::size_t Lifetime::* step) {
-    std::vector<std::size_t> order(lifetimes.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](std::size_t i) { return lifetimes[i].*step; });
-    return order;
-  };
-  const auto size = [&](std::size_t i) { return round_up(lifetimes[i].bytes, Backend::alignment); };
+/// The positions of the buffers, sorted by one of their members.
+template <class Compare = std::less<>>
+std::vector<std::size_t> ordered_by(std::span<const Lifetime> lifetimes,
+                                    std::size_t Lifetime::* member, Compare compare = {}) {
+  std::vector<std::size_t> order(lifetimes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, compare, [&](std::size_t i) { return lifetimes[i].*member; });
+  return order;
+}
+
+/// Gives each buffer, the largest first, the lowest offset that is free for all of its life. It
+/// leaves fewer gaps, but takes quadratic time.
+ArenaLayout place_by_size(std::span<const Lifetime> lifetimes) {
+  ArenaLayout layout{std::vector<std::size_t>(lifetimes.size()), 0};
+  const auto offset_of = [&](std::size_t i) { return layout.offsets[i]; };
+  std::vector<std::size_t> placed;
+  for (const std::size_t next : ordered_by(lifetimes, &Lifetime::bytes, std::greater())) {
+    const Lifetime& buffer = lifetimes[next];
+    std::size_t& offset = layout.offsets[next];
+    for (const std::size_t i : placed) {
+      const Lifetime& other = lifetimes[i];
+      if (other.last_step < buffer.first_step || buffer.last_step < other.first_step) continue;
+      if (offset + aligned_size(buffer) <= offset_of(i)) break;
+      offset = std::max(offset, offset_of(i) + aligned_size(other));
+    }
+    placed.insert(std::ranges::upper_bound(placed, offset, {}, offset_of), next);
+    layout.bytes = std::max(layout.bytes, offset + aligned_size(buffer));
+  }
+  return layout;
+}
+
+/// As an allocator would during a run.
+ArenaLayout place_in_turn(std::span<const Lifetime> lifetimes) {
+  const auto size = [&](std::size_t i) { return aligned_size(lifetimes[i]); };
 
   Gaps gaps;
   std::vector<std::size_t> offsets(lifetimes.size());
-  const std::vector<std::size_t> deaths = ordered_by(&Lifetime::last_step);
+  const std::vector<std::size_t> deaths = ordered_by(lifetimes, &Lifetime::last_step);
   auto dead = deaths.begin();
-  for (const std::size_t born : ordered_by(&Lifetime::first_step)) {
+  for (const std::size_t born : ordered_by(lifetimes, &Lifetime::first_step)) {
     for (; lifetimes[*dead].last_step < lifetimes[born].first_step; ++dead) {
       if (size(*dead) > 0) gaps.give_back(offsets[*dead], size(*dead));
     }
     if (size(born) > 0) offsets[born] = gaps.take(size(born));
   }
   return {std::move(offsets), gaps.peak()};
+}
+
+}  // namespace
+
+ArenaLayout plan_arena(std::span<const Lifetime> lifetimes) {
+  // These bounds keep the second try to milliseconds, and its sums from overflowing.
+  constexpr std::size_t most_buffers = 2048;
+  ArenaLayout in_turn = place_in_turn(lifetimes);
+  if (lifetimes.size() > most_buffers ||
+      in_turn.bytes > std::numeric_limits<std::size_t>::max() / most_buffers)
+    return in_turn;
+  ArenaLayout by_size = place_by_size(lifetimes);
+  return by_size.bytes < in_turn.bytes ? by_size : in_turn;
 }
 
 }  // namespace tarn
