@@ -29,7 +29,8 @@ std::vector<Symbol> gradient_of(const Family& family, Pass pass, const Layout& l
   const Symbol& x = context.input(1);
   const Symbol& weights = context.input(2);
   if (pass == Pass::input_gradient) {
-    return {apply(family.forward, seed, weights), {}, apply(family.weight_gradient, dy, seed, weights)};
+    return {
+        apply(family.forward, seed, weights), {}, apply(family.weight_gradient, dy, seed, weights)};
   }
   return {apply(family.forward, x, seed), apply(family.input_gradient, dy, x, seed)};
 }

@@ -18,7 +18,8 @@ bool changes_nothing(const ResizeOptions& options, const Scaling& scaling, bool 
 std::uint64_t fill_bits(const ResizeOptions& options, DType dtype) {
   const double value = options.extrapolation_value;
   if (options.coordinates != ResizeCoordinates::tf_crop_and_resize || value == 0) return 0;
-  return is_floating(dtype) ? bits_of(value, dtype) : bits_of(cast_value<std::int64_t>(value), dtype);
+  return is_floating(dtype) ? bits_of(value, dtype)
+                            : bits_of(cast_value<std::int64_t>(value), dtype);
 }
 
 Tensor value_or_none(const KernelSpec& spec, std::size_t index) {

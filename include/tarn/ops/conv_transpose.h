@@ -8,7 +8,8 @@
 namespace tarn {
 
 /// Each list has one value for each spatial axis, or is empty for its default. Along an axis, the
-/// result has `stride * (in - 1) + dilation * (kernel - 1) + 1 + output_padding` cells, less the pads.
+/// result has `stride * (in - 1) + dilation * (kernel - 1) + 1 + output_padding` cells, less the
+/// pads.
 struct ConvTransposeOptions {
   Dims kernel{};    ///< the weights' spatial sizes, which it must match if it is given
   Dims stride{};    ///< 1 by default
@@ -29,7 +30,8 @@ struct ConvTransposeOptions {
 };
 
 /// The adjoint of `conv`: each cell of `x`, of shape (N, C, spatial...) with 1 to 3 spatial axes,
-/// adds a window of `weights`, of shape (C, M / groups, kernel...). The result is (N, M, spatial...).
+/// adds a window of `weights`, of shape (C, M / groups, kernel...). The result is (N, M,
+/// spatial...).
 template <Operand X, Operand W>
 ResultOf<X, W> conv_transpose(const X& x, const W& weights,
                               const ConvTransposeOptions& options = {}) {

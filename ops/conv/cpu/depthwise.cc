@@ -212,7 +212,8 @@ class Blocks {
         const Vector x = channels.input(line.x + at);
         unrolled<Taps>([&](int tap) HWY_ATTR {
           const int start = column - tap;
-          if (start >= 0 && start % Stride == 0 && start / Stride < Cells) body(x, start / Stride, tap);
+          if (start >= 0 && start % Stride == 0 && start / Stride < Cells)
+            body(x, start / Stride, tap);
         });
       }
       at += static_cast<std::uint64_t>(load_step_);

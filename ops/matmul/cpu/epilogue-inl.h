@@ -43,7 +43,9 @@ HWY_INLINE Vector at_most(Vector v, Vector high) {
   return HWY_ARCH_X86 ? hn::Min(high, v) : hn::IfThenElse(v > high, high, v);
 }
 
-HWY_INLINE Vector clamped(Vector v, Vector low, Vector high) { return at_most(at_least(v, low), high); }
+HWY_INLINE Vector clamped(Vector v, Vector low, Vector high) {
+  return at_most(at_least(v, low), high);
+}
 
 /// The results for up to `count` sums of one row, from `column` on.
 HWY_INLINE Vector finished(Vector sums, const Epilogue& epilogue, std::int64_t row,

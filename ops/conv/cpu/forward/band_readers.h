@@ -49,9 +49,11 @@ class BandReader {
 
 std::unique_ptr<BandReader> pool_reader(const PoolOptions& options, const TensorType& input);
 /// For one filter on each channel.
-std::unique_ptr<BandReader> depthwise_reader(const conv_plan::Plan& plan, const Activation& activation);
+std::unique_ptr<BandReader> depthwise_reader(const conv_plan::Plan& plan,
+                                             const Activation& activation);
 
 /// The two as one method. Its result is the reader's.
-std::unique_ptr<Method> banded_method(std::unique_ptr<Method> method, std::unique_ptr<BandReader> reader);
+std::unique_ptr<Method> banded_method(std::unique_ptr<Method> method,
+                                      std::unique_ptr<BandReader> reader);
 
 }  // namespace tarn::cpu

@@ -46,8 +46,11 @@ std::unique_ptr<Method> make_method(const Convolution& convolution) {
 }
 
 std::string name_of(const Convolution& convolution) {
-  const char* const reader = convolution.pool ? " with pooling" : convolution.depthwise ? " with depthwise" : "";
-  return fmt::format("{}{}, {}", TextCodec<Algorithm>::print(convolution.algorithm), reader, target_name(microkernel().target));
+  const char* const reader = convolution.pool        ? " with pooling"
+                             : convolution.depthwise ? " with depthwise"
+                                                     : "";
+  return fmt::format("{}{}, {}", TextCodec<Algorithm>::print(convolution.algorithm), reader,
+                     target_name(microkernel().target));
 }
 
 double multiplications(const Convolution& convolution) {
@@ -97,7 +100,7 @@ void ConvEngine::run(const ConvOperands& operands, std::byte* scratch) const {
                       .y_step = operands.y_step,
                       .epilogue = epilogue.from(0, share.channels.begin),
                       .reader = operands.reader,
-.scratch = scratch + worker * worker_step_};
+                      .scratch = scratch + worker * worker_step_};
       method_->compute(work);
     }
   });

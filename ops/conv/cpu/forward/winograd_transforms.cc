@@ -37,7 +37,8 @@ struct Transforms {
     for (int i = 0; i < outputs * outputs; ++i) {
       const std::int64_t cell = i / outputs * tile.row_step + i % outputs + outputs;
       prefetch_to_write(address_past(tile.y, cell * tile.cell_step + at));
-      if (has_residual) prefetch_to_read(address_past(epilogue.residual, cell * epilogue.residual_row_step + at));
+      if (has_residual)
+        prefetch_to_read(address_past(epilogue.residual, cell * epilogue.residual_row_step + at));
     }
   }
 
@@ -93,7 +94,8 @@ struct Transforms {
     std::int64_t at = 0;
     for (; at + lanes <= tile.channels; at += lanes) {
       if (at % line_floats == 0) prefetch_next_output(tile, at);
-      output_vector(points, point_step, tile, at, lanes);}
+      output_vector(points, point_step, tile, at, lanes);
+    }
     if (at < tile.channels) output_vector(points, point_step, tile, at, tile.channels - at);
   }
 
