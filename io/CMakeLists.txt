@@ -15,5 +15,8 @@ tarn_precompile_headers(tarn filesystem)
 tarn_compile_quickly(safetensors.cc)
 set_source_files_properties(image/codec.cc PROPERTIES
   COMPILE_OPTIONS "-O2;-isystem${TARN_STB_INCLUDE_DIR};-Wno-unused-function" SKIP_PRECOMPILE_HEADERS ON)
-# Its loops are left to the compiler to vectorise.
-set_source_files_properties(image/planes.cc PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
+if(NOT TARN_SANITIZE)
+  # Its loops are left to the compiler to vectorise.
+  set_source_files_properties(image/planes.cc PROPERTIES
+    COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
+endif()
