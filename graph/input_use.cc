@@ -33,6 +33,12 @@ bool allows_in_place(const Op& op, std::size_t input, std::size_t output) {
 
 bool is_view(const Node& node) { return node.op != nullptr && node.op->find<FIsView>() != nullptr; }
 
+const Node& owner_of(const Symbol& value) {
+  const Node* source = &value.node();
+  while (is_view(*source)) source = &source->inputs[0].node();
+  return *source;
+}
+
 bool writes_state(const Node& node) {
   return node.op != nullptr && node.op->find<FMutateInputs>() != nullptr;
 }

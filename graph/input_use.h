@@ -37,6 +37,8 @@ void for_each_kernel_input(const Node& node, const Visit& visit) {
 
 bool allows_in_place(const Op& op, std::size_t input, std::size_t output);
 bool is_view(const Node& node);
+/// The node whose memory the value is: its own, unless it is a view.
+const Node& owner_of(const Symbol& value);
 bool writes_state(const Node& node);
 
 }  // namespace tarn

@@ -67,8 +67,7 @@ void check_updates(const Model& model) {
     const std::vector<InputUse> uses = input_uses(update.node());
     for (std::size_t i = 0; i < uses.size(); ++i) {
       if (uses[i] == InputUse::state) continue;
-      const Node* source = &update.node().inputs[i].node();
-      while (is_view(*source)) source = &source->inputs[0].node();
+      const Node* const source = &owner_of(update.node().inputs[i]);
       for (auto [writer, end] = writers.equal_range(source); writer != end; ++writer) {
         if (writer->second == &update.node()) continue;
         fail("{} uses {}, which {} writes", update.node().label(), source->label(),

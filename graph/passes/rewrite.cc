@@ -108,18 +108,12 @@ std::vector<Symbol> absorb(const RewriteContext& context) {
   return {};
 }
 
-bool is_memory_of_a_variable(const Symbol& value) {
-  const Node* source = &value.node();
-  while (is_view(*source)) source = &source->inputs[0].node();
-  return source->kind == Node::Kind::variable;
-}
-
 /// What only copies a Variable is otherwise left out, but an update needs it: another may have
 /// written the Variable by then.
 Symbol with_its_copies(const Symbol& update, const Symbol& original) {
   std::vector<Symbol> inputs = update.node().inputs;
   for_each_kernel_input(update.node(), [&](const Symbol& input, std::size_t i, InputUse) {
-    if (is_memory_of_a_variable(input)) inputs[i] = original.node().inputs[i];
+    if (owner_of(input).kind == Node::Kind::variable) inputs[i] = original.node().inputs[i];
   });
   return with_inputs(update, std::move(inputs));
 }
