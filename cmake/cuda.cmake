@@ -34,6 +34,7 @@ add_library(tarn_cuda SHARED ${tarn_cuda_sources})
 tarn_publish_library(tarn_cuda cuda)
 target_link_libraries(tarn_cuda PRIVATE tarn::compute tarn_internal CUDA::cudart_static CUDA::cublas)
 tarn_precompile_headers(tarn_cuda)
+tarn_compile_by_folder(tarn_cuda)
 target_link_options(tarn_cuda PRIVATE LINKER:--as-needed LINKER:--no-undefined)
 set_target_properties(tarn_cuda PROPERTIES CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
 

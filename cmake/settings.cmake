@@ -12,6 +12,10 @@ add_library(tarn_warnings INTERFACE)
 target_compile_options(tarn_warnings INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;$<$<BOOL:${TARN_WERROR}>:-Werror>>")
 
+# clang warns of what libstdc++ 12's own stable_sort uses.
+target_compile_options(tarn_warnings INTERFACE
+  $<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-deprecated-declarations>)
+
 # For code that includes internal headers, such as "core/fail.h".
 add_library(tarn_internal INTERFACE)
 target_include_directories(tarn_internal INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
@@ -28,6 +32,7 @@ if(TARN_ONE_ISA)
   target_compile_definitions(tarn_simd INTERFACE HWY_COMPILE_ONLY_STATIC)
 endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(tarn_intrinsics immintrin.h)
   # The baseline is SSE4, and Highway adds AVX2 and AVX-512, chosen at run time.
   target_compile_definitions(tarn_simd INTERFACE
     HWY_DISABLE_PCLMUL_AES "HWY_DISABLED_TARGETS=HWY_SSSE3")
@@ -39,7 +44,9 @@ function(tarn_publish_library target name)
   add_library(tarn::${name} ALIAS ${target})
   set(script ${PROJECT_SOURCE_DIR}/cmake/exports.map)
   target_link_options(${target} PRIVATE LINKER:--version-script=${script})
-  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} LINK_DEPENDS ${script})
+  # Position-independent, so that a static Tarn can go into a shared library.
+  set_target_properties(${target} PROPERTIES
+    EXPORT_NAME ${name} LINK_DEPENDS ${script} POSITION_INDEPENDENT_CODE ON)
   # The CUDA back end is loaded by its plain name. Before 1.0, each minor version has its own ABI.
   if(NOT name STREQUAL cuda)
     set_target_properties(${target} PROPERTIES
@@ -47,16 +54,14 @@ function(tarn_publish_library target name)
   endif()
 endfunction()
 
-# Sanitized code compiles soonest at -Og, apart from Highway's, whose many small vectors must first
-# leave the stack.
-function(tarn_optimise_vector_code)
-  foreach(source IN LISTS ARGN)
-    file(STRINGS ${source} is_vector_code REGEX "hwy/foreach_target" LIMIT_COUNT 1)
-    if(is_vector_code)
-      set_source_files_properties(${source} PROPERTIES
-        COMPILE_OPTIONS "-O1;-fno-sanitize-address-use-after-scope" SKIP_PRECOMPILE_HEADERS ON)
-    endif()
-  endforeach()
+# For kernels, whose many small vectors and arrays must leave the stack to run at a useful speed.
+# The checks that are left out would keep them there; AddressSanitizer still sees every access.
+function(tarn_optimise_when_sanitized target)
+  if(TARN_SANITIZE)
+    target_compile_options(${target} PRIVATE -O1 -fno-sanitize-address-use-after-scope
+      -fno-sanitize=null,alignment,object-size,pointer-overflow,vptr
+      "$<$<CXX_COMPILER_ID:Clang>:SHELL:-mllvm -asan-instrumentation-with-call-threshold=0>")
+  endif()
 endfunction()
 
 # Sets `result` to the C++ sources under the given folders, apart from those in cuda/ and mpi/.
@@ -65,16 +70,42 @@ function(tarn_glob result)
   file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS ${patterns})
   list(FILTER sources EXCLUDE REGEX "(^|/)(cuda|mpi)/")
   set(${result} ${sources} PARENT_SCOPE)
-  if(TARN_SANITIZE)
-    tarn_optimise_vector_code(${sources})
-  endif()
+endfunction()
+
+# Moves the sources that are written on Highway from the list `rest` to the list `result`.
+function(tarn_take_vector_code result rest)
+  set(taken "")
+  foreach(source IN LISTS ${rest})
+    file(STRINGS ${source} is_vector_code REGEX "hwy/foreach_target" LIMIT_COUNT 1)
+    if(is_vector_code)
+      list(APPEND taken ${source})
+    endif()
+  endforeach()
+  list(REMOVE_ITEM ${rest} ${taken})
+  set(${result} ${taken} PARENT_SCOPE)
+  set(${rest} ${${rest}} PARENT_SCOPE)
+endfunction()
+
+# With TARN_UNITY, compiles a target's sources in one unit for each folder, two levels deep. Most
+# of a build goes to the standard library's templates, which a unit instantiates once.
+function(tarn_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${TARN_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.(cc|cu)$")
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source NORMALIZE OUTPUT_VARIABLE path)
+    cmake_path(RELATIVE_PATH path BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(REGEX MATCH "^[^/]+(/[^/.]+/)?" folder ${path})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
 endfunction()
 
 # Parses the standard headers, and any others given, once for the whole target. That nearly halves
 # the time of a build.
 function(tarn_precompile_headers target)
   set(headers algorithm any array atomic cmath cstring functional map memory mutex numeric optional
-    ranges set shared_mutex span string unordered_map variant vector fmt/format.h ${ARGN})
+    ranges set shared_mutex span string unordered_map variant vector fmt/ranges.h ${ARGN})
   list(TRANSFORM headers REPLACE ".+" "$<$<COMPILE_LANGUAGE:CXX>:<\\0$<ANGLE-R>>")
   target_precompile_headers(${target} PRIVATE ${headers})
 endfunction()
@@ -82,4 +113,11 @@ endfunction()
 # For files in which nothing is worth the optimiser's time.
 function(tarn_compile_quickly)
   set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+endfunction()
+
+# Lets libFuzzer see which branches a target takes, in a build that clang sanitizes.
+function(tarn_guide_fuzzers target)
+  if(TARN_FUZZERS)
+    target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
+  endif()
 endfunction()

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "core/fail.h"
+#include "core/memory_check.h"
 
 namespace tarn {
 namespace {
@@ -17,6 +18,7 @@ constexpr std::size_t huge_page = std::size_t{2} << 20;
 class CpuBackend final : public Backend {
  public:
   void* allocate(std::size_t bytes) override {
+    require_memory(static_cast<double>(bytes), "a tensor");
     // Huge pages spare large tensors most of their page faults and TLB misses.
     const bool large = bytes >= 2 * huge_page;
     void* data = nullptr;

@@ -31,8 +31,8 @@ std::int64_t Dims::product() const {
     if (value < 0) fail("shape {} has a negative dimension", *this);
     if (value == 0) {
       has_zero = true;
-    } else if (__builtin_mul_overflow(product, value, &product)) {
-      fail("shape {} has too many elements to count in 64 bits", *this);
+    } else if (__builtin_mul_overflow(product, value, &product) || product > max_elements) {
+      fail("shape {} has too many elements: the limit is 2^56", *this);
     }
   }
   return has_zero ? 0 : product;

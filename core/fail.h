@@ -1,9 +1,11 @@
 #pragma once
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <concepts>
 #include <cstdint>
+#include <type_traits>
 
 #include "tarn/core/error.h"
 
@@ -44,6 +46,10 @@ decltype(auto) with_context(const Describe& describe, const Work& work) {
 }
 
 }  // namespace tarn
+
+/// Or fmt would also offer to print Dims as a list.
+template <>
+struct fmt::is_range<tarn::Dims, char> : std::false_type {};
 
 template <tarn::Printable T>
 struct fmt::formatter<T> : fmt::formatter<fmt::string_view> {

@@ -50,6 +50,13 @@ bool Shape::may_equal(const Shape& other) const {
   });
 }
 
+int resolve_axis(std::int64_t axis, const Shape& shape) {
+  if (axis < -shape.rank() || axis >= shape.rank()) {
+    fail("axis {} is out of range for shape {}", axis, shape);
+  }
+  return static_cast<int>(axis < 0 ? axis + shape.rank() : axis);
+}
+
 std::string to_string(const Dim& dim) {
   if (dim.is_known()) return std::to_string(dim.size());
   return dim.name().empty() ? "?" : dim.name();

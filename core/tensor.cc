@@ -1,6 +1,5 @@
 #include "tarn/core/tensor.h"
 
-#include <limits>
 #include <utility>
 
 #include "core/buffer_checks.h"
@@ -9,13 +8,7 @@
 
 namespace tarn {
 
-std::size_t TensorType::bytes() const {
-  // Leaves room for alignment and for sums of offsets.
-  constexpr std::int64_t most_elements = std::int64_t{1} << 56;
-  const std::int64_t count = size();
-  if (count > most_elements) fail("a tensor of {} is too large to address", *this);
-  return static_cast<std::size_t>(count) * size_of(dtype);
-}
+std::size_t TensorType::bytes() const { return static_cast<std::size_t>(size()) * size_of(dtype); }
 
 bool TensorType::operator==(const TensorType& other) const {
   if (dtype != other.dtype || shape != other.shape) return false;

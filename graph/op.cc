@@ -54,18 +54,25 @@ TextAttributes Op::print(const Attributes& attributes) const {
   return text;
 }
 
-Op& Op::set_entry(std::type_index table, std::shared_ptr<const void> value) {
-  const std::unique_lock lock(mutex_);
-  if (!entries_.emplace(table, std::move(value)).second) {
-    fail("operator {} already has an entry in that table", name_);
-  }
+int Op::number_of(std::type_index table) {
+  static std::mutex mutex;
+  static std::map<std::type_index, int> numbers;
+  const std::lock_guard lock(mutex);
+  return numbers.emplace(table, static_cast<int>(numbers.size())).first->second;
+}
+
+Op& Op::set_entry(int table, std::shared_ptr<const void> value) {
+  const std::lock_guard lock(writing_);
+  if (find_entry(table) != nullptr) fail("operator {} already has an entry in that table", name_);
+  entries_.push_back(std::make_unique<Entry>(Entry{table, std::move(value), newest_entry_}));
+  newest_entry_ = entries_.back().get();
   return *this;
 }
 
-const void* Op::find_entry(std::type_index table) const {
-  const std::shared_lock lock(mutex_);
-  const auto found = entries_.find(table);
-  return found == entries_.end() ? nullptr : found->second.get();
+const void* Op::find_entry(int table) const {
+  const Entry* entry = newest_entry_;
+  while (entry != nullptr && entry->table != table) entry = entry->next;
+  return entry != nullptr ? entry->value.get() : nullptr;
 }
 
 Op& Registry::add(const std::string& name, std::string summary) {

@@ -11,6 +11,8 @@ tarn_publish_library(tarn tarn)
 target_link_libraries(tarn PUBLIC tarn::compute PRIVATE tarn_internal onnx_proto ZLIB::ZLIB
   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> $<LINK_ONLY:OpenMP::OpenMP_CXX>)
 tarn_precompile_headers(tarn filesystem)
+tarn_compile_by_folder(tarn)
+tarn_guide_fuzzers(tarn)
 # Optimising the JSON library is not worth it for a header of a few kilobytes.
 tarn_compile_quickly(safetensors.cc)
 set_source_files_properties(image/codec.cc PROPERTIES

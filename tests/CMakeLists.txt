@@ -32,6 +32,7 @@ function(tarn_add_tests folder)
   endif()
   list(FILTER sources INCLUDE REGEX "_oracle\\.cc$")
   set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+  tarn_compile_by_folder(${folder}_tests)
   gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST)
 endfunction()
 

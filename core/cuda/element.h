@@ -13,12 +13,9 @@
 
 namespace tarn::gpu {
 
-template <class T>
-inline constexpr bool is_half = std::is_same_v<T, float16> || std::is_same_v<T, bfloat16>;
-
 /// The type in which a kernel computes on `T`.
 template <class T>
-using Compute = std::conditional_t<is_half<T>, float, T>;
+using Compute = std::conditional_t<HalfFloat<T>, float, T>;
 
 /// Exact.
 template <class T>

@@ -33,12 +33,9 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 namespace conversion {
 
-template <class T>
-inline constexpr bool is_half = std::is_same_v<T, float16> || std::is_same_v<T, bfloat16>;
-
 /// The lane type that holds the bits of an element.
 template <class T>
-using Bits = std::conditional_t<is_half<T>, std::uint16_t, T>;
+using Bits = std::conditional_t<HalfFloat<T>, std::uint16_t, T>;
 
 // Elsewhere Highway emulates float16, without inf, NaN or rounding.
 inline constexpr bool has_float16_instructions =

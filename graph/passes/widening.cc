@@ -5,13 +5,6 @@
 #include "graph/input_use.h"
 
 namespace tarn {
-namespace {
-
-bool is_16_bit(const Symbol& value) {
-  return value.dtype() == DType::float16 || value.dtype() == DType::bfloat16;
-}
-
-}  // namespace
 
 bool Widening::applies(const RewriteContext& context) const {
   const Node& node = context.node();
@@ -19,12 +12,12 @@ bool Widening::applies(const RewriteContext& context) const {
   if (part == nullptr && !is_view(node)) return false;
   const bool leads = part != nullptr && part->leads;
   const auto calls_for_it = [&](const Symbol& input) {
-    return is_16_bit(input) &&
+    return is_half(input.dtype()) &&
            (roundings_.contains(&input.node()) || (leads && context.is_fixed(input)));
   };
   // What backward reads, such as a workspace, must come from the values that backward sees.
   const auto is_saved = [&](const Symbol& output) {
-    return output.index() > 0 && !is_16_bit(output) && context.readers(output) > 0;
+    return output.index() > 0 && !is_half(output.dtype()) && context.readers(output) > 0;
   };
   return std::ranges::any_of(node.inputs, calls_for_it) &&
          std::ranges::count(input_uses(node), InputUse::shape_only) == 0 &&
@@ -42,7 +35,7 @@ std::vector<Symbol> Widening::operator()(const RewriteContext& context) {
   const Node& node = context.node();
   std::vector<Symbol> inputs = node.inputs;
   for_each_kernel_input(node, [&](const Symbol& input, std::size_t i, InputUse) {
-    if (!is_16_bit(input)) return;
+    if (!is_half(input.dtype())) return;
     inputs[i] =
         roundings_.contains(&input.node()) ? input.node().inputs[0] : cast(input, DType::float32);
   });

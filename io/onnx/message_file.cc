@@ -16,7 +16,7 @@ namespace tarn {
 namespace {
 
 namespace protobuf = google::protobuf;
-using Wire = protobuf::internal::WireFormatLite;
+using WireFormat = protobuf::internal::WireFormatLite;
 using onnx::TensorProto;
 
 constexpr std::size_t most_message_bytes = std::numeric_limits<int>::max() - 1;
@@ -66,9 +66,10 @@ class Sifter {
       protobuf::io::CodedOutputStream out(&text);
       while (is_sound_ && in_.BytesUntilLimit() > 0) {
         const std::uint32_t tag = in_.ReadTag();
-        const bool has_length = Wire::GetTagWireType(tag) == Wire::WIRETYPE_LENGTH_DELIMITED;
-        if (has_length && take(Wire::GetTagFieldNumber(tag), message)) continue;
-        is_sound_ = Wire::SkipField(&in_, tag, &out);
+        const bool has_length =
+            WireFormat::GetTagWireType(tag) == WireFormat::WIRETYPE_LENGTH_DELIMITED;
+        if (has_length && take(WireFormat::GetTagFieldNumber(tag), message)) continue;
+        is_sound_ = WireFormat::SkipField(&in_, tag, &out);
       }
     }
     is_sound_ = is_sound_ && message.MergeFromString(others);
@@ -243,8 +244,9 @@ std::vector<std::string> field_values(const protobuf::MessageLite& message, int 
   protobuf::io::CodedInputStream in(&stream);
   std::vector<std::string> values;
   while (const std::uint32_t tag = in.ReadTag()) {
-    const bool is_wanted = tag == Wire::MakeTag(field, Wire::WIRETYPE_LENGTH_DELIMITED);
-    if (!(is_wanted ? Wire::ReadBytes(&in, &values.emplace_back()) : Wire::SkipField(&in, tag))) {
+    const bool is_wanted = tag == WireFormat::MakeTag(field, WireFormat::WIRETYPE_LENGTH_DELIMITED);
+    if (!(is_wanted ? WireFormat::ReadBytes(&in, &values.emplace_back())
+                    : WireFormat::SkipField(&in, tag))) {
       break;
     }
   }

@@ -7,7 +7,7 @@
 namespace tarn {
 namespace {
 
-using Integers = std::vector<std::int64_t>;
+using IntegerList = std::vector<std::int64_t>;
 
 constexpr std::array<const char*, std::variant_size_v<OnnxAttribute>> kind_names{
     "of a kind that Tarn does not support",
@@ -34,7 +34,7 @@ bool convert(const OnnxAttribute& attribute) {
 
 template <>
 Dims convert(const OnnxAttribute& attribute) {
-  return Dims(convert<Integers>(attribute));
+  return Dims(convert<IntegerList>(attribute));
 }
 
 template <>
@@ -89,7 +89,7 @@ template std::optional<std::int64_t> OnnxNode::find(std::string_view);
 template std::optional<double> OnnxNode::find(std::string_view);
 template std::optional<std::string> OnnxNode::find(std::string_view);
 template std::optional<Tensor> OnnxNode::find(std::string_view);
-template std::optional<Integers> OnnxNode::find(std::string_view);
+template std::optional<IntegerList> OnnxNode::find(std::string_view);
 template std::optional<std::vector<double>> OnnxNode::find(std::string_view);
 template std::optional<Dims> OnnxNode::find(std::string_view);
 template std::optional<DType> OnnxNode::find(std::string_view);

@@ -45,10 +45,7 @@ std::vector<Shape> infer_broadcast_axis(const InferContext& context) {
   Shape output = input;
   std::array<bool, max_rank> given{};
   for (int i = 0; i < axes.size(); ++i) {
-    if (axes[i] < -input.rank() || axes[i] >= input.rank()) {
-      fail("axis {} is out of range for the shape {}", axes[i], input);
-    }
-    const int axis = static_cast<int>(axes[i] < 0 ? axes[i] + input.rank() : axes[i]);
+    const int axis = resolve_axis(axes[i], input);
     if (std::exchange(given[axis], true)) fail("the axes {} name axis {} twice", axes, axis);
     output[axis] = stretched[i];
   }

@@ -10,7 +10,7 @@ namespace tarn::conv_plan {
 /// and it would otherwise transpose around each call. It documents that layout for two spatial
 /// axes.
 inline bool is_faster_channels_last(Device device, DType dtype, int rank) {
-  return device.is_cpu() ? dtype != DType::float64 : size_of(dtype) == 2 && rank == 4;
+  return device.is_cpu() ? dtype != DType::float64 : is_half(dtype) && rank == 4;
 }
 
 }  // namespace tarn::conv_plan

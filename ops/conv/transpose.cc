@@ -125,11 +125,11 @@ Op& add_op(Registry& registry, Pass pass, const char* name, const char* summary)
       .set<FCompute<Gpu>>(compute);
 }
 
-std::vector<Shape> infer_shape(const InferContext& context) {
+std::vector<Shape> infer_transposed(const InferContext& context) {
   return {transposed_output_type(context.options<ConvTransposeOptions>(), context.inputs).shape};
 }
 
-ValueType checked_forward_output(const InferContext& context) {
+ValueType transposed_forward_output(const InferContext& context) {
   return transposed_output_type(context.options<ConvTransposeOptions>(), context.inputs.subspan(1));
 }
 
@@ -141,13 +141,13 @@ void register_conv_transpose(Registry& registry) {
   add_op(registry, Pass::forward, transposed.forward,
          "Transposed convolution over 1 to 3 spatial axes, of (x, weights[, bias])")
       .set<FWidens>({.leads = true})
-      .set<FInferShape>(infer_shape);
+      .set<FInferShape>(infer_transposed);
   infer_as_gradient_of(add_op(registry, Pass::input_gradient, transposed.input_gradient,
                               "The gradient of ConvTranspose's input, from (dy, x, weights)"),
-                       1, checked_forward_output);
+                       1, transposed_forward_output);
   infer_as_gradient_of(add_op(registry, Pass::weight_gradient, transposed.weight_gradient,
                               "The gradient of ConvTranspose's weights, from (dy, x, weights)"),
-                       2, checked_forward_output);
+                       2, transposed_forward_output);
 }
 
 }  // namespace tarn

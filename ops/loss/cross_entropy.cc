@@ -6,7 +6,6 @@
 
 #include "core/fail.h"
 #include "ops/families.h"
-#include "ops/reduce/axes.h"
 #include "ops/require_like.h"
 #include "tarn/graph/gradient.h"
 #include "tarn/graph/layout_choice.h"
@@ -18,7 +17,7 @@ namespace losses {
 Plan::Plan(const KernelSpec& spec) : rows(spec.inputs[1].size()) {
   const auto& options = spec.options<CrossEntropyOptions>();
   const Dims& shape = spec.inputs[0].shape;
-  const int axis = reduce::resolve_axis(options.axis, shape);
+  const int axis = resolve_axis(options.axis, shape);
   classes = shape[axis];
   inner = shape.slice(axis + 1, shape.size()).product();
   smoothing = options.label_smoothing;
@@ -37,7 +36,7 @@ namespace {
 
 void check_against_logits(const InferContext& context) {
   const Shape& logits = context.shape(0);
-  const int axis = reduce::resolve_axis(context.options<CrossEntropyOptions>().axis, logits);
+  const int axis = resolve_axis(context.options<CrossEntropyOptions>().axis, logits);
   if (logits[axis].size() == 0) fail("the logits {} have no classes", logits);
   std::vector<Dim> others = logits.dims();
   others.erase(others.begin() + axis);

@@ -7,10 +7,10 @@
 #include "core/fail.h"
 #include "ops/families.h"
 #include "ops/norm/plan.h"
-#include "ops/reduce/axes.h"
 #include "ops/repeatable.h"
 #include "ops/require_like.h"
 #include "tarn/graph/gradient.h"
+#include "tarn/graph/layout_choice.h"
 #include "tarn/ops/broadcast.h"
 #include "tarn/ops/norm.h"
 #include "tarn/ops/unary.h"
@@ -38,7 +38,7 @@ ChannelOptions common_options(const Attributes& attributes) {
 
 int channel_axis(const ChannelOptions& options, const Shape& x) {
   const int named = x.layout().empty() ? 1 : x.layout().axis_of('C');
-  const int axis = reduce::resolve_axis(options.axis.value_or(named), x);
+  const int axis = resolve_axis(options.axis.value_or(named), x);
   if (options.scope != Scope::batch && (axis == 0 || x.layout().axis_of('N') > 0)) {
     fail("the samples of {} must lie along axis 0, and its channels along another", x);
   }

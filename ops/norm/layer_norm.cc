@@ -4,9 +4,9 @@
 #include "ops/norm/channel_norm.h"
 #include "ops/norm/layer_rules.h"
 #include "ops/norm/plan.h"
-#include "ops/reduce/axes.h"
 #include "ops/require_like.h"
 #include "tarn/graph/gradient.h"
+#include "tarn/graph/layout_choice.h"
 #include "tarn/ops/broadcast.h"
 #include "tarn/ops/norm.h"
 #include "tarn/ops/reduce.h"
@@ -16,14 +16,14 @@ namespace tarn::norms {
 namespace {
 
 /// Checks every input that the node has, and gives the type of its statistics.
-ValueType check_inputs(const InferContext& context) {
+ValueType check_layer_inputs(const InferContext& context) {
   const auto& options = context.options<LayerNormOptions>();
   check_epsilon(options.epsilon);
   const auto& [x, dtype] = context.inputs[x_input];
   ValueType parameter{Shape::of_unknown_rank(), dtype};
   ValueType statistics{x.with_layout({}), statistics_type(dtype)};
   if (x.has_rank()) {
-    const int first = reduce::resolve_axis(options.axis, x);
+    const int first = resolve_axis(options.axis, x);
     parameter.shape = Shape(std::vector(x.dims().begin() + first, x.dims().end()));
     for (int axis = first; axis < x.rank(); ++axis) statistics.shape[axis] = 1;
   }
@@ -37,10 +37,10 @@ ValueType check_inputs(const InferContext& context) {
   return statistics;
 }
 
-Plan make_plan(Step step, const KernelSpec& spec) {
+Plan make_layer_plan(Step step, const KernelSpec& spec) {
   const auto& options = spec.options<LayerNormOptions>();
   const Dims& x = spec.inputs[x_input].shape;
-  const int first = reduce::resolve_axis(options.axis, x);
+  const int first = resolve_axis(options.axis, x);
   return {{.step = step,
            .is_layer = true,
            .rows = x.slice(0, first).product(),
@@ -53,7 +53,7 @@ Plan make_plan(Step step, const KernelSpec& spec) {
 std::vector<Arranged> follow_x(Step step, const LayoutContext& context) {
   const AxisOrder& order = context.present(x_input).order;
   const auto& options = context.options<LayerNormOptions>();
-  for (int i = reduce::resolve_axis(options.axis, context.shape(x_input)); i < order.rank(); ++i) {
+  for (int i = resolve_axis(options.axis, context.shape(x_input)); i < order.rank(); ++i) {
     if (order[i] != i) return {};
   }
   std::vector<Symbol> inputs;
@@ -96,7 +96,7 @@ std::vector<Symbol> gradient(const GradientContext& context) {
 
 Op& add_op(Registry& registry, Step step, const char* name, const char* summary) {
   return add_planned_op(registry, name, summary,
-                        [step](const KernelSpec& spec) { return make_plan(step, spec); })
+                        [step](const KernelSpec& spec) { return make_layer_plan(step, spec); })
       .options<LayerNormOptions>(
           {{"axis", &LayerNormOptions::axis}, {"epsilon", &LayerNormOptions::epsilon}})
       .set<FCorrectLayout>(
@@ -109,7 +109,7 @@ void register_layer_norm(Registry& registry) {
   add_op(registry, Step::forward, "LayerNorm", "Normalises over the last axes")
       .inputs(3)
       .set<FInferShape>([](const InferContext& context) {
-        const Shape statistics = check_inputs(context).shape;
+        const Shape statistics = check_layer_inputs(context).shape;
         return std::vector{context.shape(x_input), statistics, statistics};
       })
       .set<FInferType>([](const InferContext& context) {
@@ -124,7 +124,7 @@ void register_layer_norm(Registry& registry) {
   add_op(registry, Step::backward, "LayerNormBackward", "The gradients of a layer norm")
       .inputs(6)
       .set<FInferShape>([](const InferContext& context) {
-        check_inputs(context);
+        check_layer_inputs(context);
         return std::vector{context.shape(x_input), context.shape(scale_input),
                            context.shape(bias_input)};
       });

@@ -49,7 +49,7 @@ V local_response_norm(const V& x, const LocalResponseOptions& options) {
   // Squares overflow float16. In a network that runs channels-last, the transposes move nothing.
   const AxisOrder order = AxisOrder::channels_last(shape.rank());
   const V moved = transpose(x, order.axes());
-  const V wide = size_of(x.dtype()) == 2 ? cast(moved, DType::float32) : moved;
+  const V wide = is_half(x.dtype()) ? cast(moved, DType::float32) : moved;
   const V squares = pool(wide * wide, mean_along_last_axis(shape.rank(), options.size));
   const V y = wide / raised(squares * options.alpha + options.bias, options.beta);
   return transpose(cast_like(y, x), order.inverse().axes());

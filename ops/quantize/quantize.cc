@@ -8,8 +8,8 @@
 #include "ops/add_request.h"
 #include "ops/families.h"
 #include "ops/quantize/plan.h"
-#include "ops/reduce/axes.h"
 #include "tarn/graph/gradient.h"
+#include "tarn/graph/layout_choice.h"
 #include "tarn/ops/broadcast.h"
 #include "tarn/ops/pooling.h"
 #include "tarn/ops/reduce.h"
@@ -28,7 +28,7 @@ bool is_single(const Shape& scale) { return scale.is_known() && scale.sizes().pr
 void check_scale(const QuantizeOptions& options, const Shape& x, const Shape& scale) {
   if (options.block_size < 0) fail("the block size {} is negative", options.block_size);
   if (!x.has_rank() || !scale.is_known() || is_single(scale)) return;
-  const int axis = reduce::resolve_axis(options.axis, x);
+  const int axis = resolve_axis(options.axis, x);
   Shape wanted{x[axis]};
   if (options.block_size > 0) {
     wanted = x;
@@ -84,7 +84,7 @@ Symbol sum_for_each_scale(const Symbol& terms, const Symbol& scale,
   if (options.block_size == 0) return sum(terms, {.axes = {options.axis}, .exclude = true});
   if (!terms.shape().is_known()) fail("blocks need a known shape, but it is {}", terms.shape());
   const Dims x = terms.shape().sizes();
-  const int axis = reduce::resolve_axis(options.axis, x);
+  const int axis = resolve_axis(options.axis, x);
   const std::int64_t block = std::clamp<std::int64_t>(x[axis], 1, options.block_size);
   return pool(reshape(terms, {x.slice(0, axis).product(), 1, x[axis], -1}),
               {.type = PoolType::sum,
@@ -127,7 +127,7 @@ Plan::Plan(Direction way, const KernelSpec& spec)
   if (scale_count == 1) return;
   const auto& options = spec.options<QuantizeOptions>();
   const Dims& x = spec.inputs[0].shape;
-  const int axis = reduce::resolve_axis(options.axis, x);
+  const int axis = resolve_axis(options.axis, x);
   count = x[axis];
   inner = x.slice(axis + 1, x.size()).product();
   if (options.block_size > 0) {

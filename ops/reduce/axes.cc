@@ -23,13 +23,6 @@ void check_axes_input(const ReduceOptions& options, const ValueType& axes) {
 
 }  // namespace
 
-int resolve_axis(std::int64_t axis, const Shape& shape) {
-  if (axis < -shape.rank() || axis >= shape.rank()) {
-    fail("axis {} is out of range for shape {}", axis, shape);
-  }
-  return static_cast<int>(axis < 0 ? axis + shape.rank() : axis);
-}
-
 ReduceOptions with_axes(ReduceOptions options, const Tensor& axes) {
   for (std::int64_t i = 0; i < axes.size(); ++i) {
     options.axes.push_back(axes.dtype() == DType::int64 ? axes.data<std::int64_t>()[i]

@@ -15,9 +15,6 @@ namespace tarn::reduce {
 
 using AxisSet = std::bitset<max_rank>;
 
-/// Counts a negative axis from the end. Throws if it is out of range.
-int resolve_axis(std::int64_t axis, const Shape& shape);
-
 /// The options, with their axes taken from input `index` if the node has one. Nothing if that
 /// input's value is not known yet.
 std::optional<ReduceOptions> with_given_axes(const InferContext& context, int index);

@@ -64,8 +64,7 @@ void check_blocked(Reduction reduction, const ReduceOptions& options, const Shap
 
 /// The largest integer up to which a type holds them all.
 std::int64_t last_exact_integer(DType dtype) {
-  if (dtype == DType::float16 || dtype == DType::bfloat16)
-    return dtype == DType::float16 ? 2048 : 256;
+  if (is_half(dtype)) return dtype == DType::float16 ? 2048 : 256;
   return visit_dtype(dtype, []<class T>(std::type_identity<T>) {
     const int digits = std::min(std::numeric_limits<T>::digits, 62);
     return (std::int64_t{1} << digits) - (std::is_integral_v<T> ? 1 : 0);

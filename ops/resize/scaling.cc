@@ -5,7 +5,6 @@
 #include <limits>
 
 #include "core/fail.h"
-#include "ops/reduce/axes.h"
 
 namespace tarn::resizing {
 namespace {
@@ -88,7 +87,7 @@ Dims resized_axes(const ResizeOptions& options, const Shape& x, std::optional<st
   }
   Dims axes;
   for (const std::int64_t given : options.axes) {
-    const int axis = reduce::resolve_axis(given, x);
+    const int axis = resolve_axis(given, x);
     if (std::ranges::count(axes, axis) > 0) fail("axes {} has an axis twice", options.axes);
     axes.push_back(axis);
   }

@@ -15,7 +15,7 @@ namespace tarn::shapes {
 namespace {
 
 constexpr int indices_input = 1;
-constexpr int backward_x_input = 2;
+constexpr int gathered_input = 2;
 
 Shape gathered_shape(const InferContext& context, const Shape& x) {
   const auto& [indices, dtype] = context.inputs[indices_input];
@@ -31,9 +31,9 @@ Shape gathered_shape(const InferContext& context, const Shape& x) {
 }
 
 /// x stays as it lies, and in y the axes of the indices lie where the gathered axis does.
-std::vector<Arranged> in_layout(const LayoutContext& context) {
-  const bool is_backward = std::ssize(context.node().inputs) > backward_x_input;
-  const auto& [x, x_order] = context.present(is_backward ? backward_x_input : 0);
+std::vector<Arranged> gather_in_layout(const LayoutContext& context) {
+  const bool is_backward = std::ssize(context.node().inputs) > gathered_input;
+  const auto& [x, x_order] = context.present(is_backward ? gathered_input : 0);
   if (x_order.is_plain()) return {};
   const int position = x_order.position_of(context.options<AxisOptions>().axis);
   const int gathered = x_order[position];
@@ -50,16 +50,16 @@ std::vector<Arranged> in_layout(const LayoutContext& context) {
            x_order}};
 }
 
-std::vector<Symbol> gradient(const GradientContext& context) {
+std::vector<Symbol> gather_gradient(const GradientContext& context) {
   return {call_op("GatherBackward", context.options<AxisOptions>(), context.dy(),
                   context.input(indices_input), context.input(0))};
 }
 
-Op& add_op(Registry& registry, const char* name, const char* summary) {
+Op& add_gather_op(Registry& registry, const char* name, const char* summary) {
   return registry.add(name, summary)
       .options<AxisOptions>({{"axis", &AxisOptions::axis}})
       .set<FWidens>({})
-      .set<FCorrectLayout>(in_layout);
+      .set<FCorrectLayout>(gather_in_layout);
 }
 
 }  // namespace
@@ -69,8 +69,7 @@ GatherPlan::GatherPlan(const KernelSpec& spec)
       dtype(spec.inputs[0].dtype),
       has_wide_indices(spec.inputs[indices_input].dtype == DType::int64),
       adds(spec.requests[0] == Request::add) {
-  const Dims& x =
-      spec.inputs[std::ssize(spec.inputs) > backward_x_input ? backward_x_input : 0].shape;
+  const Dims& x = spec.inputs[std::ssize(spec.inputs) > gathered_input ? gathered_input : 0].shape;
   const int axis = resolve_axis(spec.options<AxisOptions>().axis, x);
   outer = x.slice(0, axis).product();
   rows = x[axis];
@@ -84,21 +83,22 @@ std::function<std::string(std::int64_t)> GatherPlan::explain_bad_index() const {
 }
 
 void register_gather(Registry& registry) {
-  add_op(registry, "Gather", "The positions along an axis that the second input lists")
+  add_gather_op(registry, "Gather", "The positions along an axis that the second input lists")
       .inputs(2)
       .set<FInferShape>([](const InferContext& context) {
         return std::vector{gathered_shape(context, context.shape(0))};
       })
-      .set<FGradient>(gradient)
+      .set<FGradient>(gather_gradient)
       .set<FCompute<Cpu>>(adding_through_scratch(cpu::prepare_gather));
 
-  Op& backward = add_op(registry, "GatherBackward", "The gradient of Gather, from (dy, indices, x)")
-                     .inputs(3)
-                     .dtypes(floating_dtypes)
-                     .set<FCompute<Cpu>>(cpu::prepare_gather_backward);
-  infer_as_gradient_of(backward, backward_x_input, [](const InferContext& context) {
-    return ValueType{gathered_shape(context, context.shape(backward_x_input)),
-                     context.dtype(backward_x_input)};
+  Op& backward =
+      add_gather_op(registry, "GatherBackward", "The gradient of Gather, from (dy, indices, x)")
+          .inputs(3)
+          .dtypes(floating_dtypes)
+          .set<FCompute<Cpu>>(cpu::prepare_gather_backward);
+  infer_as_gradient_of(backward, gathered_input, [](const InferContext& context) {
+    return ValueType{gathered_shape(context, context.shape(gathered_input)),
+                     context.dtype(gathered_input)};
   });
 }
 

@@ -13,8 +13,6 @@
 
 namespace tarn::shapes {
 
-using reduce::resolve_axis;
-
 /// Checks the list's type, and gives its entries if they are known yet.
 std::optional<std::vector<std::int64_t>> given_list(const InferContext& context, int input,
                                                     const char* name);

@@ -34,7 +34,7 @@ Tensor detail::pads_of(const Margins& margins) {
 namespace shapes {
 namespace {
 
-enum Input : int { pads_input = 1, value_input, axes_input, backward_x_input = value_input };
+enum PadInput : int { pads_input = 1, value_input, pad_axes_input, padded_input = value_input };
 
 /// One axis: `kept` positions of the input from `first` on, between `before` and `after` new ones.
 struct PaddedAxis {
@@ -61,7 +61,7 @@ struct PaddedAxis {
 
 Shape padded_shape(const InferContext& context, Shape shape) {
   const bool has_pads = given_list(context, pads_input, "pads").has_value();
-  const std::optional<Dims> axes = given_dims(context, axes_input, "axes");
+  const std::optional<Dims> axes = given_dims(context, pad_axes_input, "axes");
   if (!shape.has_rank() || !has_pads || !axes) return forget_sizes(shape, axes);
   const Margins margins = margins_of(context.values, shape.rank());
   for (int axis = 0; axis < shape.rank(); ++axis) {
@@ -144,11 +144,11 @@ layout::Pieces pieces_of(const KernelSpec& spec) {
   return pieces;
 }
 
-std::vector<Symbol> gradient(const GradientContext& context) {
+std::vector<Symbol> pad_gradient(const GradientContext& context) {
   const auto& options = context.options<PadOptions>();
   const Symbol& x = context.input(0);
   const Symbol& pads = context.input(pads_input);
-  const Symbol& axes = context.input(axes_input);
+  const Symbol& axes = context.input(pad_axes_input);
   if (options.mode != PadMode::constant) {
     return {call_op("PadBackward", options, context.dy(), pads, x, axes)};
   }
@@ -168,28 +168,29 @@ std::vector<Symbol> skip_if_no_pads(const RewriteContext& context) {
   return {context.input(0)};
 }
 
-std::vector<Arranged> in_layout(const LayoutContext& context) {
+std::vector<Arranged> pad_in_layout(const LayoutContext& context) {
   const Margins margins = margins_of(values_of(context.node()), context.shape(0).size());
-  return follow_first_input(context, axes_input, positions_in_first_input(context, margins.axes));
+  return follow_first_input(context, pad_axes_input,
+                            positions_in_first_input(context, margins.axes));
 }
 
-Op& add_op(Registry& registry, const char* name, const char* summary) {
+Op& add_pad_op(Registry& registry, const char* name, const char* summary) {
   return registry.add(name, summary)
       .inputs(4)
       .options<PadOptions>({{"mode", &PadOptions::mode}})
-      .set<FValueInputs>({pads_input, axes_input})
+      .set<FValueInputs>({pads_input, pad_axes_input})
       .set<FWidens>({})
-      .set<FCorrectLayout>(in_layout);
+      .set<FCorrectLayout>(pad_in_layout);
 }
 
 }  // namespace
 
 Margins margins_of(std::span<const Tensor> values, int rank) {
-  const auto list = [&](Input input) {
+  const auto list = [&](PadInput input) {
     return values[input].defined() ? entries_of(values[input]) : std::vector<std::int64_t>();
   };
   const std::vector<std::int64_t> pads = list(pads_input);
-  const Dims axes(list(axes_input));
+  const Dims axes(list(pad_axes_input));
   const int count = axes.empty() ? rank : axes.size();
   if (std::ssize(pads) != 2 * count) {
     fail("needs {} pads for {} axes, but got {}", 2 * count, count, pads.size());
@@ -216,17 +217,18 @@ std::optional<BoundPad> bound_pad(const RewriteContext& context, const Symbol& v
 
 void register_pad(Registry& registry) {
   layout::copy_by_pieces(
-      add_op(registry, "Pad", "Longer or shorter axes, from (x, pads, value, axes)"), pieces_of)
+      add_pad_op(registry, "Pad", "Longer or shorter axes, from (x, pads, value, axes)"), pieces_of)
       .set<FInferShape>(infer_shape)
-      .set<FGradient>(gradient)
+      .set<FGradient>(pad_gradient)
       .set<FSimplify>(skip_if_no_pads);
 
-  Op& backward = add_op(registry, "PadBackward",
-                        "The gradient of a Pad that repeats elements, from (dy, pads, x, axes)");
-  infer_as_gradient_of(sum_over_runs(backward, runs_of), backward_x_input,
+  Op& backward =
+      add_pad_op(registry, "PadBackward",
+                 "The gradient of a Pad that repeats elements, from (dy, pads, x, axes)");
+  infer_as_gradient_of(sum_over_runs(backward, runs_of), padded_input,
                        [](const InferContext& context) {
-                         return ValueType{padded_shape(context, context.shape(backward_x_input)),
-                                          context.dtype(backward_x_input)};
+                         return ValueType{padded_shape(context, context.shape(padded_input)),
+                                          context.dtype(padded_input)};
                        });
 }
 

@@ -14,11 +14,11 @@
 namespace tarn::shapes {
 namespace {
 
-enum Input : int { starts_input = 1, ends_input, axes_input, steps_input, backward_x_input };
+enum SliceInput : int { starts_input = 1, ends_input, axes_input, steps_input, sliced_input };
 
 /// With one axis and one step for each start.
 SliceRanges ranges_of(std::span<const Tensor> values, int rank) {
-  const auto list = [&](Input input) {
+  const auto list = [&](SliceInput input) {
     return values[input].defined() ? dims_of(values[input]) : Dims();
   };
   SliceRanges ranges{list(starts_input), list(ends_input), list(axes_input), list(steps_input)};
@@ -94,7 +94,7 @@ layout::Pieces backward_pieces(const KernelSpec& spec) {
   return pieces;
 }
 
-std::vector<Symbol> gradient(const GradientContext& context) {
+std::vector<Symbol> slice_gradient(const GradientContext& context) {
   std::vector<Symbol> inputs = context.result.node().inputs;
   inputs.push_back(context.input(0));
   inputs[0] = context.dy();
@@ -108,7 +108,7 @@ std::vector<Symbol> skip_if_whole(const RewriteContext& context) {
   return {context.input(0)};
 }
 
-std::vector<Arranged> in_layout(const LayoutContext& context) {
+std::vector<Arranged> slice_in_layout(const LayoutContext& context) {
   const SliceRanges ranges = ranges_of(values_of(context.node()), context.shape(0).size());
   return follow_first_input(context, axes_input, positions_in_first_input(context, ranges.axes));
 }
@@ -118,7 +118,7 @@ Op& add_op(Registry& registry, const char* name, const char* summary,
   return layout::copy_by_pieces(registry.add(name, summary), std::move(pieces))
       .set<FValueInputs>({starts_input, ends_input, axes_input, steps_input})
       .set<FWidens>({})
-      .set<FCorrectLayout>(in_layout);
+      .set<FCorrectLayout>(slice_in_layout);
 }
 
 }  // namespace
@@ -130,15 +130,15 @@ void register_slice(Registry& registry) {
       .set<FInferShape>([](const InferContext& context) {
         return std::vector{sliced_shape(context, context.shape(0))};
       })
-      .set<FGradient>(gradient)
+      .set<FGradient>(slice_gradient)
       .set<FSimplify>(skip_if_whole);
 
   Op& backward =
       add_op(registry, "SliceBackward",
              "The gradient of Slice, from (dy, starts, ends, axes, steps, x)", backward_pieces);
-  infer_as_gradient_of(backward.inputs(6), backward_x_input, [](const InferContext& context) {
-    return ValueType{sliced_shape(context, context.shape(backward_x_input)),
-                     context.dtype(backward_x_input)};
+  infer_as_gradient_of(backward.inputs(6), sliced_input, [](const InferContext& context) {
+    return ValueType{sliced_shape(context, context.shape(sliced_input)),
+                     context.dtype(sliced_input)};
   });
 }
 

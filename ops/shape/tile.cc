@@ -14,7 +14,7 @@ namespace tarn::shapes {
 namespace {
 
 constexpr int repeats_input = 1;
-constexpr int backward_x_input = 2;
+constexpr int tiled_input = 2;
 
 Shape tiled_shape(const InferContext& context, Shape shape) {
   const std::optional<Dims> repeats = given_dims(context, repeats_input, "repeats");
@@ -32,7 +32,7 @@ Shape tiled_shape(const InferContext& context, Shape shape) {
   return shape;
 }
 
-std::vector<Runs> runs_of(const KernelSpec& spec, const Dims& x) {
+std::vector<Runs> tile_runs(const KernelSpec& spec, const Dims& x) {
   const Dims repeats = dims_of(spec.values[repeats_input]);
   std::vector<Runs> runs;
   for (int axis = 0; axis < x.size(); ++axis) {
@@ -46,7 +46,7 @@ std::vector<Arranged> in_layout(const LayoutContext& context) {
   return follow_first_input(context, repeats_input, context.present(0).order.arrange(repeats));
 }
 
-Op& add_op(Registry& registry, const char* name, const char* summary) {
+Op& add_tile_op(Registry& registry, const char* name, const char* summary) {
   return registry.add(name, summary)
       .set<FValueInputs>({repeats_input})
       .set<FCorrectLayout>(in_layout);
@@ -55,8 +55,8 @@ Op& add_op(Registry& registry, const char* name, const char* summary) {
 }  // namespace
 
 void register_tile(Registry& registry) {
-  layout::copy_by_pieces(add_op(registry, "Tile", "The first input repeated along each axis"),
-                         [](const KernelSpec& spec) { return pieces_of_runs(spec, runs_of); })
+  layout::copy_by_pieces(add_tile_op(registry, "Tile", "The first input repeated along each axis"),
+                         [](const KernelSpec& spec) { return pieces_of_runs(spec, tile_runs); })
       .inputs(2)
       .set<FInferShape>([](const InferContext& context) {
         return std::vector{tiled_shape(context, context.shape(0))};
@@ -66,11 +66,11 @@ void register_tile(Registry& registry) {
                                    context.input(0))};
       });
 
-  Op& backward = add_op(registry, "TileBackward", "The gradient of Tile, from (dy, repeats, x)");
-  sum_over_runs(backward.inputs(3), runs_of);
-  infer_as_gradient_of(backward, backward_x_input, [](const InferContext& context) {
-    return ValueType{tiled_shape(context, context.shape(backward_x_input)),
-                     context.dtype(backward_x_input)};
+  Op& backward =
+      add_tile_op(registry, "TileBackward", "The gradient of Tile, from (dy, repeats, x)");
+  sum_over_runs(backward.inputs(3), tile_runs);
+  infer_as_gradient_of(backward, tiled_input, [](const InferContext& context) {
+    return ValueType{tiled_shape(context, context.shape(tiled_input)), context.dtype(tiled_input)};
   });
 }
 

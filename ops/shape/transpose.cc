@@ -25,7 +25,7 @@ AxisOrder order_of(const TransposeOptions& options, int rank) {
   return AxisOrder(axes);
 }
 
-std::vector<Shape> infer_shape(const InferContext& context) {
+std::vector<Shape> infer_transposed(const InferContext& context) {
   const auto& options = context.options<TransposeOptions>();
   const Shape& x = context.shape(0);
   if (!x.has_rank() && options.axes.empty()) return {x};
@@ -35,7 +35,7 @@ std::vector<Shape> infer_shape(const InferContext& context) {
   return {Shape(std::move(dims))};
 }
 
-layout::Pieces pieces_of(const KernelSpec& spec) {
+layout::Pieces transposed_pieces(const KernelSpec& spec) {
   const TensorType& y = spec.outputs[0];
   const AxisOrder order = order_of(spec.options<TransposeOptions>(), y.shape.size());
   return {layout::strided_piece(y.shape, order.arrange(layout::byte_strides(spec.inputs[0])),
@@ -58,10 +58,10 @@ std::vector<Arranged> renumber_axes(const LayoutContext& context) {
 }  // namespace
 
 void register_transpose(Registry& registry) {
-  layout::copy_by_pieces(registry.add("Transpose", "The axes in another order"), pieces_of)
+  layout::copy_by_pieces(registry.add("Transpose", "The axes in another order"), transposed_pieces)
       .options<TransposeOptions>({{"axes", &TransposeOptions::axes}})
       .set<FRole>(Role::transpose)
-      .set<FInferShape>(infer_shape)
+      .set<FInferShape>(infer_transposed)
       .set<FGradient>(gradient)
       .set<FWidens>({})
       .set<FCorrectLayout>(renumber_axes);

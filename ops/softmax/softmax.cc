@@ -3,9 +3,9 @@
 #include "tarn/ops/softmax.h"
 
 #include "ops/families.h"
-#include "ops/reduce/axes.h"
 #include "ops/softmax/plan.h"
 #include "tarn/graph/gradient.h"
+#include "tarn/graph/layout_choice.h"
 #include "tarn/graph/rewrite.h"
 #include "tarn/ops/broadcast.h"
 #include "tarn/ops/reduce.h"
@@ -16,7 +16,7 @@ namespace softmaxes {
 
 Plan make_plan(Form form, const KernelSpec& spec) {
   const Dims& shape = spec.inputs[0].shape;
-  const int axis = reduce::resolve_axis(spec.options<SoftmaxOptions>().axis, shape);
+  const int axis = resolve_axis(spec.options<SoftmaxOptions>().axis, shape);
   return {.form = form,
           .outer = shape.slice(0, axis).product(),
           .count = shape[axis],
@@ -29,7 +29,7 @@ namespace {
 
 std::vector<Shape> infer_shape(const InferContext& context) {
   const Shape& shape = context.shape(0);
-  if (shape.has_rank()) reduce::resolve_axis(context.options<SoftmaxOptions>().axis, shape);
+  if (shape.has_rank()) resolve_axis(context.options<SoftmaxOptions>().axis, shape);
   return {shape};
 }
 

@@ -46,7 +46,7 @@ TEST(Tensor, MistakesAreNamed) {
   EXPECT_THAT([] { Tensor::from({3}, {1.f}); }, FailsWith("(3)", "got 1"));
   EXPECT_THAT([] { Tensor::empty({2, -1}, DType::int8); }, FailsWith("negative"));
   EXPECT_THAT([] { Tensor::empty({1L << 40, 1L << 40}, DType::int8); }, FailsWith("too many"));
-  EXPECT_THAT([] { Tensor::empty({1L << 60}, DType::int8); }, FailsWith("too large"));
+  EXPECT_THAT([] { Tensor::empty({1L << 60}, DType::int8); }, FailsWith("limit is 2^56"));
   EXPECT_THAT([] { Tensor().shape(); }, FailsWith("undefined"));
   EXPECT_THAT([&] { two.with_layout("NCHW"); }, FailsWith("(2)", "NCHW"));
 }

@@ -8,12 +8,9 @@ add_library(tarn_cuda_stand_in SHARED ${tarn_cuda_sources} block.cc runtime.cc)
 target_include_directories(tarn_cuda_stand_in BEFORE PRIVATE .)
 target_link_libraries(tarn_cuda_stand_in PRIVATE tarn::compute tarn_internal)
 tarn_precompile_headers(tarn_cuda_stand_in)
-target_link_options(tarn_cuda_stand_in PRIVATE LINKER:--no-undefined)
-target_compile_options(tarn_cuda_stand_in PRIVATE -O1 -fno-strict-aliasing -Wno-unknown-pragmas)
-if(TARN_SANITIZE)
-  # These checks keep the kernels' many small arrays in memory, which makes the build much slower.
-  target_compile_options(tarn_cuda_stand_in PRIVATE
-    -fno-sanitize-address-use-after-scope -fno-sanitize=null,alignment,object-size,pointer-overflow)
-endif()
+tarn_compile_by_folder(tarn_cuda_stand_in)
+target_compile_options(tarn_cuda_stand_in PRIVATE -O1 -fno-strict-aliasing -Wno-unknown-pragmas
+  $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+tarn_optimise_when_sanitized(tarn_cuda_stand_in)
 set_target_properties(tarn_cuda_stand_in PROPERTIES
   OUTPUT_NAME tarn_cuda CXX_VISIBILITY_PRESET hidden)

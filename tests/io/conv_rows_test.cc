@@ -10,11 +10,10 @@
 namespace tarn::test {
 namespace {
 
-using enum PoolConvention;
-
 using ConvRows = WithFolder;
 
 TEST_F(ConvRows, WriteEquivalentsOfWhatOnnxLacks) {
+  using enum PoolConvention;
   Random random(1);
   const Symbol x = input("x", {"batch", Dim(), Dim(), Dim()});
   const Symbol weights = random_tensor(random, {{4, 4, 3, 2}});

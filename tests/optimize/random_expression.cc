@@ -16,19 +16,19 @@
 namespace tarn::test {
 namespace {
 
-class Builder : RandomParts {
+class ExpressionBuilder : RandomParts {
  public:
-  Builder(std::uint64_t seed, DType dtype) : RandomParts(seed, dtype) {}
+  ExpressionBuilder(std::uint64_t seed, DType dtype) : RandomParts(seed, dtype) {}
 
   RandomNetwork build() {
-    using Step = Symbol (Builder::*)(const Symbol&);
+    using Step = Symbol (ExpressionBuilder::*)(const Symbol&);
     constexpr std::pair<const char*, Step> steps[] = {
-        {"unary", &Builder::apply_unary}, {"binary", &Builder::combine},
-        {"binary", &Builder::combine},    {"binary", &Builder::combine},
-        {"turn", &Builder::turn},         {"turn", &Builder::turn},
-        {"view", &Builder::view},         {"reduce", &Builder::reduce},
-        {"product", &Builder::multiply},  {"product", &Builder::multiply},
-        {"move", &Builder::rearrange},    {"norm", &Builder::normalize}};
+        {"unary", &ExpressionBuilder::apply_unary}, {"binary", &ExpressionBuilder::combine},
+        {"binary", &ExpressionBuilder::combine},    {"binary", &ExpressionBuilder::combine},
+        {"turn", &ExpressionBuilder::turn},         {"turn", &ExpressionBuilder::turn},
+        {"view", &ExpressionBuilder::view},         {"reduce", &ExpressionBuilder::reduce},
+        {"product", &ExpressionBuilder::multiply},  {"product", &ExpressionBuilder::multiply},
+        {"move", &ExpressionBuilder::rearrange},    {"norm", &ExpressionBuilder::normalize}};
     RandomNetwork network;
     for (auto rank = between(1, 4); rank > 0; --rank)
       network.sizes.push_back(any_size(network.sizes));
@@ -167,7 +167,7 @@ class Builder : RandomParts {
 }  // namespace
 
 RandomNetwork random_expression(std::uint64_t seed, DType dtype) {
-  return Builder(seed, dtype).build();
+  return ExpressionBuilder(seed, dtype).build();
 }
 
 }  // namespace tarn::test

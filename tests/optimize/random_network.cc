@@ -25,24 +25,24 @@
 namespace tarn::test {
 namespace {
 
-class Builder : RandomParts {
+class NetworkBuilder : RandomParts {
  public:
-  Builder(std::uint64_t seed, DType dtype) : RandomParts(seed, dtype) {}
+  NetworkBuilder(std::uint64_t seed, DType dtype) : RandomParts(seed, dtype) {}
 
   RandomNetwork build() {
-    using Block = Symbol (Builder::*)(const Symbol&);
+    using Block = Symbol (NetworkBuilder::*)(const Symbol&);
     constexpr std::pair<const char*, Block> blocks[] = {
-        {"conv", &Builder::convolve},       {"conv", &Builder::convolve},
-        {"conv", &Builder::convolve},       {"activation", &Builder::activate},
-        {"activation", &Builder::activate}, {"pool", &Builder::pooled},
-        {"pool", &Builder::pooled},         {"residual", &Builder::add_residual},
-        {"affine", &Builder::scale_shift},  {"norm", &Builder::normalize},
-        {"branches", &Builder::branch},     {"pad", &Builder::padded},
-        {"shuffle", &Builder::shuffle},     {"dense", &Builder::mix_channels},
-        {"gate", &Builder::gate},           {"turn", &Builder::turn},
-        {"grow", &Builder::grow},           {"cut", &Builder::cut},
-        {"transition", &Builder::compress}, {"bottleneck", &Builder::expand},
-        {"layout", &Builder::in_a_layout}};
+        {"conv", &NetworkBuilder::convolve},       {"conv", &NetworkBuilder::convolve},
+        {"conv", &NetworkBuilder::convolve},       {"activation", &NetworkBuilder::activate},
+        {"activation", &NetworkBuilder::activate}, {"pool", &NetworkBuilder::pooled},
+        {"pool", &NetworkBuilder::pooled},         {"residual", &NetworkBuilder::add_residual},
+        {"affine", &NetworkBuilder::scale_shift},  {"norm", &NetworkBuilder::normalize},
+        {"branches", &NetworkBuilder::branch},     {"pad", &NetworkBuilder::padded},
+        {"shuffle", &NetworkBuilder::shuffle},     {"dense", &NetworkBuilder::mix_channels},
+        {"gate", &NetworkBuilder::gate},           {"turn", &NetworkBuilder::turn},
+        {"grow", &NetworkBuilder::grow},           {"cut", &NetworkBuilder::cut},
+        {"transition", &NetworkBuilder::compress}, {"bottleneck", &NetworkBuilder::expand},
+        {"layout", &NetworkBuilder::in_a_layout}};
     RandomNetwork network;
     network.sizes = input_sizes();
     Shape shape = network.sizes;
@@ -274,7 +274,7 @@ class Builder : RandomParts {
 }  // namespace
 
 RandomNetwork random_network(std::uint64_t seed, DType dtype) {
-  return Builder(seed, dtype).build();
+  return NetworkBuilder(seed, dtype).build();
 }
 
 }  // namespace tarn::test

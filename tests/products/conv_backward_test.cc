@@ -21,8 +21,6 @@
 namespace tarn::test {
 namespace {
 
-using enum PoolConvention;
-
 TARN_SUITE_ON_EVERY_TARGET(ConvBackward);
 
 Tensor small_integers(Random& random, const Dims& shape, DType dtype = DType::float32) {
@@ -90,7 +88,7 @@ void expect_channels_last(const Bilinear& problem, Device device, Random& random
 ConvOptions windows(std::int64_t stride, std::int64_t groups = 1, std::int64_t dilation = 1) {
   return {.stride = {stride, stride},
           .dilation = {dilation, dilation},
-          .convention = same_upper,
+          .convention = PoolConvention::same_upper,
           .groups = groups};
 }
 
@@ -119,7 +117,9 @@ std::vector<Bilinear> large_problems() {
 /// With the kernels and channel counts that have code of their own, and some that have none.
 Bilinear random_depthwise(Random& random) {
   const std::int64_t channels = pick(random, std::array{2, 7, 16, 19, 32, 37});
-  ConvOptions options{.convention = pick(random, std::array{valid, full}), .groups = channels};
+  ConvOptions options{
+      .convention = pick(random, std::array{PoolConvention::valid, PoolConvention::full}),
+      .groups = channels};
   Dims x{draw(random, 1, 2), channels};
   Dims weights{channels * pick(random, std::array{1, 1, 1, 1, 2, 3}), 1};
   const std::int64_t rank = draw(random, 1, 3);

@@ -13,7 +13,6 @@
 namespace tarn::test {
 namespace {
 
-using enum PoolConvention;
 using testing::DoubleNear;
 using testing::Pointwise;
 
@@ -97,10 +96,10 @@ TEST(ConvTransposeSizes, CutTheResultWhereOnnxDoes) {
   };
   using List = std::vector<double>;
   EXPECT_EQ(run({}), (List{1, 2, 13, 20, 30}));
-  EXPECT_EQ(run({.convention = same_upper}), (List{1, 2, 13, 20}));
-  EXPECT_EQ(run({.convention = same_lower}), (List{2, 13, 20, 30}));
+  EXPECT_EQ(run({.convention = PoolConvention::same_upper}), (List{1, 2, 13, 20}));
+  EXPECT_EQ(run({.convention = PoolConvention::same_lower}), (List{2, 13, 20, 30}));
   EXPECT_EQ(run({.output_size = {2}}), (List{13, 20}));
-  EXPECT_EQ(run({.output_size = {2}, .convention = same_upper}), (List{2, 13}));
+  EXPECT_EQ(run({.output_size = {2}, .convention = PoolConvention::same_upper}), (List{2, 13}));
   EXPECT_EQ(run({.output_size = {7}}), (List{1, 2, 13, 20, 30, 0, 0}));
 }
 
@@ -149,7 +148,7 @@ TEST(ConvTransposeInference, KeepsWhatIsKnownAndNamesWhatIsWrong) {
   EXPECT_THAT(with({.pad = {5, 0}}), FailsWith("leave -1 cells"));
   EXPECT_THAT(with({.output_padding = {1, 1}}), FailsWith("below the stride"));
   EXPECT_THAT(with({.pad = {1, 1}, .output_size = {9, 9}}), FailsWith("their own padding"));
-  EXPECT_THAT(with({.convention = full}), FailsWith("is full"));
+  EXPECT_THAT(with({.convention = PoolConvention::full}), FailsWith("is full"));
   EXPECT_THAT([&] { conv_transpose(x, input("w", {3, 4, 2, 2})); }, FailsWith("4 channel"));
   EXPECT_THAT([&] { conv_transpose(x, w, input("b", {4})); }, FailsWith("bias of shape (3)"));
 }

@@ -133,7 +133,7 @@ TEST_P(Fusion, EachAlgorithmMatchesTheOracleWithAndWithoutOptimisation) {
 
 TEST_P(Fusion, ConvTakesInPadScaleShiftResidualAndActivation) {
   for (const auto& [side, groups] : {std::pair(1, 1), {3, 1}, {3, 2}, {3, 20}}) {
-    const Network block = [side = side, groups = groups](Layers& layers, const Symbol& x) {
+    const Network block = [=](Layers& layers, const Symbol& x) {
       const Symbol wider = pad(x, {.before = {1, 0}, .after = {2, 1}, .axes = {2, 3}});
       const Symbol skip = tanh(layers.conv(wider, 20, side, groups));
       const Symbol h = clip(layers.normalised(layers.conv(skip, 20, side, groups)), -1, 2);

@@ -16,8 +16,6 @@
 namespace tarn::test {
 namespace {
 
-using enum PoolConvention;
-
 /// Small whole numbers, whose sums are exact in float32 in any order.
 Tensor whole_numbers(Random& random, const Dims& shape, DType dtype) {
   std::vector<double> values(static_cast<std::size_t>(shape.product()));
@@ -27,10 +25,12 @@ Tensor whole_numbers(Random& random, const Dims& shape, DType dtype) {
 
 /// Problems of several tiles in each direction.
 std::vector<Bilinear> large_convs() {
-  const ConvOptions padded{.stride = {1, 1}, .dilation = {1, 1}, .convention = same_upper};
-  const ConvOptions strided{.stride = {2, 2}, .dilation = {1, 1}, .convention = same_upper};
+  const ConvOptions padded{
+      .stride = {1, 1}, .dilation = {1, 1}, .convention = PoolConvention::same_upper};
+  const ConvOptions strided{
+      .stride = {2, 2}, .dilation = {1, 1}, .convention = PoolConvention::same_upper};
   const ConvOptions long_kernel{
-      .stride = {1}, .dilation = {1}, .convention = same_lower, .groups = 2};
+      .stride = {1}, .dilation = {1}, .convention = PoolConvention::same_lower, .groups = 2};
   return {conv_problem({2, 30, 17, 16}, {5, 30, 3, 3}, padded),
           conv_problem({1, 4, 17, 16}, {130, 4, 1, 1}, padded),
           conv_problem({2, 8, 34, 32}, {16, 8, 3, 3}, strided),

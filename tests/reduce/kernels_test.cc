@@ -94,18 +94,18 @@ TEST_P(ReduceKernels, MatchTheOracle) {
   }
 }
 
-struct Function {
+struct FusedFunction {
   BinaryOp op;
   double (*apply)(double, double);
 };
 
-constexpr Function functions[] = {
+constexpr FusedFunction fused_functions[] = {
     {BinaryOp::mul, [](double a, double b) { return a * b; }},
     {BinaryOp::sub, [](double a, double b) { return a - b; }},
     {BinaryOp::maximum, [](double a, double b) { return std::max(a, b); }},
     {BinaryOp::less, [](double a, double b) { return a < b ? 1.0 : 0.0; }}};
 
-std::vector<double> applied(const Function& function, std::vector<double> a,
+std::vector<double> applied(const FusedFunction& function, std::vector<double> a,
                             const std::vector<double>& b) {
   std::ranges::transform(a, b, a.begin(), function.apply);
   return a;
@@ -129,8 +129,8 @@ TEST_P(ReduceKernels, FusedReduceMatchesTheOracle) {
       inputs.push_back(whole_numbers(random, i == whole ? shape : random_narrowing(random, shape),
                                      i == 0 ? dtype : random_dtype(random)));
     }
-    const Function outer = pick(random, functions);
-    const Function inner = pick(random, functions);
+    const FusedFunction outer = pick(random, fused_functions);
+    const FusedFunction inner = pick(random, fused_functions);
     FusedReduceOptions options{
         pick(random, std::array{Reduction::sum, Reduction::sum, Reduction::mean, Reduction::min}),
         outer.op};

@@ -1,5 +1,7 @@
 #include "tests/runtime/allocations.h"
 
+#include <sanitizer/common_interface_defs.h>  // for __has_feature under g++
+
 #include <atomic>
 #include <cerrno>
 #include <cstddef>
@@ -12,7 +14,7 @@ std::atomic<int> allocations;
 }  // namespace
 
 extern "C" {
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 void __sanitizer_malloc_hook(const volatile void*, std::size_t) { ++allocations; }
 #else
 void* __libc_malloc(std::size_t);

@@ -6,6 +6,7 @@
 #include "tarn/runtime/executor.h"
 #include "tests/runtime/toy_ops.h"
 #include "tests/support/expect_error.h"
+#include "tests/support/seeds.h"
 
 namespace tarn::test {
 namespace {
@@ -86,7 +87,8 @@ TEST(Gradient, AMissingOneIsNamedOnlyWhereItIsNeeded) {
 TEST(Graph, ALongChainNeedsNoDeepStack) {
   const Symbol x = input("x", {1});
   Symbol y = x;
-  for (int i = 0; i < 100'000; ++i) y = scale(y, -1);
+  const int length = test_scale() < 1 ? 5'000 : 100'000;
+  for (int i = 0; i < length; ++i) y = scale(y, -1);
   // The gradient is a chain of constants, so this also folds one.
   const Symbol dx = differentiate(toy_registry(), {y}, {x}, {})[0];
   const auto results = Executor(Model({x}, {y, dx})).run(Tensor::from({1}, {3.f}));

@@ -8,9 +8,9 @@
 #include <span>
 #include <string>
 
-namespace tarn {
+#include "tarn/core/limits.h"
 
-inline constexpr int max_rank = 12;
+namespace tarn {
 
 /// Up to `max_rank` integers, held inline: a concrete shape, a kernel size or a list of axes.
 class Dims {
@@ -39,7 +39,7 @@ class Dims {
   void push_back(std::int64_t value);
   /// The values from `first` up to, but not including, `last`.
   Dims slice(int first, int last) const { return Dims(std::span(begin() + first, begin() + last)); }
-  /// The product of the values. Throws if one is negative or the product overflows.
+  /// The product of the values. Throws if one is negative, or past `max_elements`.
   std::int64_t product() const;
 
   friend bool operator==(const Dims& a, const Dims& b) {

@@ -75,6 +75,9 @@ constexpr std::size_t element_index() {
 template <class T>
 concept Element = detail::element_index<std::remove_const_t<T>>() < all_dtypes.size();
 
+template <class T>
+concept HalfFloat = std::is_same_v<T, float16> || std::is_same_v<T, bfloat16>;
+
 template <Element T>
 inline constexpr DType dtype_of = all_dtypes[detail::element_index<std::remove_const_t<T>>()];
 
@@ -92,6 +95,8 @@ constexpr std::size_t size_of(DType dtype) {
 }
 
 constexpr bool is_floating(DType dtype) { return dtype <= DType::bfloat16; }
+/// Whether it is float16 or bfloat16.
+constexpr bool is_half(DType dtype) { return dtype == DType::float16 || dtype == DType::bfloat16; }
 constexpr bool is_integer(DType dtype) { return !is_floating(dtype) && dtype != DType::boolean; }
 
 std::span<const std::string_view> enum_names(DType);

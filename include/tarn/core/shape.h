@@ -69,6 +69,9 @@ class Shape {
   bool has_rank_ = true;
 };
 
+/// Counts a negative axis from the end. Throws if it is out of range.
+int resolve_axis(std::int64_t axis, const Shape& shape);
+
 std::string to_string(const Dim& dim);
 /// For example "(batch, 3, ?, ?)".
 std::string to_string(const Shape& shape);

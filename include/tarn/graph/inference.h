@@ -1,6 +1,7 @@
 #pragma once
 
 #include <any>
+#include <cstddef>
 #include <functional>
 #include <span>
 #include <string>
@@ -20,6 +21,7 @@ struct ValueType {
   static ValueType of(const TensorType& type) { return {{type.shape, type.layout}, type.dtype}; }
   /// Throws unless the shape is known.
   TensorType concrete() const { return {shape.sizes(), dtype, shape.layout()}; }
+  std::size_t bytes() const { return concrete().bytes(); }
 };
 
 std::string to_string(const ValueType& type);

@@ -3,14 +3,12 @@
 // How operators take part in the layout pass. The pass lets each value lie in memory in an order of
 // its own, and moves elements only where a reader needs another order.
 
-#include <any>
 #include <cstddef>
 #include <functional>
 #include <vector>
 
 #include "tarn/core/axis_order.h"
-#include "tarn/core/device.h"
-#include "tarn/graph/symbol.h"
+#include "tarn/graph/pass_context.h"
 
 namespace tarn {
 
@@ -21,18 +19,11 @@ struct Arranged {
 };
 
 /// A node as the layout pass shows it. Every shape is known, and no value names a Layout.
-class LayoutContext {
+///
+/// Its `result` is in the plain order. Take types, options and the constants of FValueInputs from
+/// it, but build only on what `input` gives.
+class LayoutContext : public PassContext {
  public:
-  /// The node's first output, in the plain order. Take types, options and the constants of
-  /// FValueInputs from it, but build only on what `input` gives.
-  Symbol result;
-  Device device;
-
-  const Node& node() const { return result.node(); }
-  template <class Options>
-  const Options& options() const {
-    return std::any_cast<const Options&>(node().attributes);
-  }
   /// An input's shape in the plain order.
   Dims shape(std::size_t index) const { return node().inputs[index].shape().sizes(); }
 

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <any>
+#include <atomic>
 #include <concepts>
 #include <cstdint>
 #include <functional>
 #include <limits>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <shared_mutex>
 #include <span>
 #include <string>
@@ -50,7 +52,7 @@ class Op {
   }
   template <class Table>
   Op& set(typename Table::Value value) {
-    return set_entry(typeid(Table), std::make_shared<typename Table::Value>(std::move(value)));
+    return set_entry(number_of<Table>(), std::make_shared<typename Table::Value>(std::move(value)));
   }
 
   /// No other operator of this process has had it.
@@ -66,7 +68,7 @@ class Op {
   /// This operator's entry in a table, or null.
   template <class Table>
   const typename Table::Value* find() const {
-    return static_cast<const typename Table::Value*>(find_entry(typeid(Table)));
+    return static_cast<const typename Table::Value*>(find_entry(number_of<Table>()));
   }
 
   /// False also if the options struct has no `==`.
@@ -76,8 +78,22 @@ class Op {
   TextAttributes print(const Attributes& attributes) const;
 
  private:
-  Op& set_entry(std::type_index table, std::shared_ptr<const void> value);
-  const void* find_entry(std::type_index table) const;
+  /// In a list that only grows at its head, so that readers take no lock.
+  struct Entry {
+    int table;
+    std::shared_ptr<const void> value;
+    const Entry* next;
+  };
+
+  /// The same in every library of the process. Types are slow to compare, because that is by name.
+  template <class Table>
+  static int number_of() {
+    static const int number = number_of(typeid(Table));
+    return number;
+  }
+  static int number_of(std::type_index table);
+  Op& set_entry(int table, std::shared_ptr<const void> value);
+  const void* find_entry(int table) const;
 
   std::uint64_t id_;
   std::string name_;
@@ -88,8 +104,9 @@ class Op {
   std::vector<AttributeField> fields_;
   Attributes defaults_;
   bool (*equal_)(const Attributes&, const Attributes&) = nullptr;
-  mutable std::shared_mutex mutex_;
-  std::map<std::type_index, std::shared_ptr<const void>> entries_;
+  std::mutex writing_;
+  std::vector<std::unique_ptr<const Entry>> entries_;
+  std::atomic<const Entry*> newest_entry_ = nullptr;
 };
 
 /// The jobs for which passes create operators.

@@ -3,29 +3,18 @@
 // How operators take part in optimisation. At bind, the executor runs one pass for each table here,
 // in this order: FWidens, FSimplify, FCorrectLayout (see layout_choice.h), FAbsorb, FFuse, FLower.
 
-#include <any>
 #include <cstddef>
 #include <functional>
 #include <vector>
 
-#include "tarn/core/device.h"
-#include "tarn/graph/symbol.h"
+#include "tarn/graph/pass_context.h"
 
 namespace tarn {
 
 /// A node as a rule sees it. Its inputs are rewritten already, every shape is known, and its
 /// FValueInputs are constants. Nodes that are folded, and those that write state, are not shown.
-class RewriteContext {
+class RewriteContext : public PassContext {
  public:
-  /// The node's first output.
-  Symbol result;
-  Device device;
-
-  const Node& node() const { return result.node(); }
-  template <class Options>
-  const Options& options() const {
-    return std::any_cast<const Options&>(node().attributes);
-  }
   const Symbol& input(std::size_t index) const { return node().inputs[index]; }
   Symbol output(int index = 0) const { return result.sibling(index); }
 

@@ -10,8 +10,6 @@
 namespace tarn {
 namespace {
 
-using enum PoolConvention;
-
 template <class Options>
 Options read_windows(OnnxNode& node) {
   const OnnxPadding padding = read_pads_or_auto_pad(node);
@@ -42,7 +40,7 @@ Symbol load_conv_transpose(OnnxNode& node) {
 
 /// With one value for each spatial axis, or none if nothing tells how many there are.
 template <class Options>
-OnnxPadding padding_of(const OnnxWriter& out) {
+OnnxPadding conv_padding(const OnnxWriter& out) {
   const auto& options = out.options<Options>();
   const int rank = std::max({out.result().shape().rank() - 2, options.stride.size(),
                              options.pad.size(), options.pad_begin.size(), options.pad_end.size()});
@@ -83,8 +81,8 @@ std::int64_t window_extent(const OnnxWriter& out, int axis) {
 void widen_to_valid(const OnnxWriter& out, int axis, OnnxPadding& padding) {
   const std::int64_t slack = value_or(out.options<ConvOptions>().stride, axis, 1) - 1;
   std::int64_t& end = padding.end[axis];
-  if (padding.convention == full) end += slack;
-  if (padding.convention == same) end += window_extent(out, axis) - 1;
+  if (padding.convention == PoolConvention::full) end += slack;
+  if (padding.convention == PoolConvention::same) end += window_extent(out, axis) - 1;
   if (padding.convention == PoolConvention::ceil) {
     end = std::max(std::min(end + slack, window_extent(out, axis) - 1), end - 1);
   }
@@ -104,7 +102,8 @@ OnnxPadding with_same_pads_known(const OnnxWriter& out, const OnnxPadding& paddi
     if (size < 0) return padding;
     const std::int64_t total =
         std::max<std::int64_t>(window_extent(out, i) - 1 - (size - 1) % stride, 0);
-    known.begin.push_back(padding.convention == same_upper ? total / 2 : total - total / 2);
+    known.begin.push_back(padding.convention == PoolConvention::same_upper ? total / 2
+                                                                           : total - total / 2);
     known.end.push_back(total - known.begin.back());
   }
   return known;
@@ -113,8 +112,8 @@ OnnxPadding with_same_pads_known(const OnnxWriter& out, const OnnxPadding& paddi
 OnnxValue save_conv(OnnxWriter& out) {
   const Layout layout = layout_of<ConvOptions>(out);
   OnnxValue x = out.channels_first(0, layout);
-  OnnxPadding padding = padding_of<ConvOptions>(out);
-  if (padding.convention == same && padding.end.empty()) {
+  OnnxPadding padding = conv_padding<ConvOptions>(out);
+  if (padding.convention == PoolConvention::same && padding.end.empty()) {
     fail("this convention needs the number of spatial axes, but that is unknown");
   }
   for (int i = 0; i < padding.end.size(); ++i) {
@@ -133,7 +132,7 @@ OnnxValue save_conv_transpose(OnnxWriter& out) {
   using Options = ConvTransposeOptions;
   const auto& options = out.options<Options>();
   const Layout layout = layout_of<Options>(out);
-  const OnnxSettings settings{as_setting(padding_of<Options>(out)),
+  const OnnxSettings settings{as_setting(conv_padding<Options>(out)),
                               {"output_padding", options.output_padding},
                               {"output_shape", options.output_size}};
   return out.in_layout(

@@ -64,8 +64,7 @@ Symbol load_variadic(const char* op, OnnxNode& node) {
 Symbol load_sum(OnnxNode& node, bool averages) {
   const Symbol first = operand(node);
   const std::vector<Symbol> inputs = node.inputs();
-  const bool is_half = is_floating(first.dtype()) && size_of(first.dtype()) == 2;
-  if (!is_half || (!averages && inputs.size() < 3)) {
+  if (!is_half(first.dtype()) || (!averages && inputs.size() < 3)) {
     const Symbol total = load_variadic("Add", node);
     return averages ? total / inputs.size() : total;
   }

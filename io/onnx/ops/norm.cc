@@ -5,7 +5,7 @@
 #include "core/fail.h"
 #include "io/onnx/ops/families.h"
 #include "ops/norm/channel_norm.h"
-#include "ops/reduce/axes.h"
+#include "tarn/core/axis_order.h"
 #include "tarn/ops/broadcast.h"
 #include "tarn/ops/dropout.h"
 #include "tarn/ops/reduce.h"
@@ -23,7 +23,7 @@ std::vector<Symbol> statistics_after(const Symbol& x, const Symbol& running_mean
                                      const Symbol& running_variance,
                                      const BatchNormOptions& options) {
   const double momentum = options.momentum;
-  const Symbol wide = size_of(x.dtype()) == 2 ? cast(x, DType::float32) : x;
+  const Symbol wide = is_half(x.dtype()) ? cast(x, DType::float32) : x;
   const ReduceOptions for_each_channel{.axes = {1}, .exclude = true};
   const Symbol centred = wide - mean(wide, {.axes = {1}, .keepdims = true, .exclude = true});
   const Symbol batch_mean = cast_like(mean(wide, for_each_channel), running_mean);
@@ -85,7 +85,7 @@ Symbol load_group_norm(OnnxNode& node) {
 /// Whether `weights` has the axes of `x` from `axis` on, with none that might have to broadcast.
 bool covers_last_axes(const Shape& weights, const Shape& x, std::int64_t axis) {
   if (!weights.has_rank()) return true;
-  if (x.has_rank()) axis = reduce::resolve_axis(axis, x) - x.rank();
+  if (x.has_rank()) axis = resolve_axis(axis, x) - x.rank();
   if (axis != -weights.rank()) return false;
   for (int i = 0; i < weights.rank(); ++i) {
     const Dim dim = x.has_rank() ? x[x.rank() - weights.rank() + i] : Dim();
@@ -175,18 +175,18 @@ OnnxValue on_channels_first(OnnxWriter& out, const std::function<OnnxValue(OnnxV
   return out.add("Transpose", {y}, {{"perm", AxisOrder(axes).inverse().axes()}});
 }
 
-OnnxValue input_as(OnnxWriter& out, int index, DType dtype) {
+OnnxValue cast_input(OnnxWriter& out, int index, DType dtype) {
   if (out.source(index).dtype() == dtype) return out.input(index);
   return out.add("Cast", {out.input(index)}, {{"to", dtype}});
 }
 
 OnnxValue save_batch_norm(OnnxWriter& out) {
   const auto& options = out.options<BatchNormOptions>();
-  const OnnxValue bias = input_as(out, 2, out.source(1).dtype());
+  const OnnxValue bias = cast_input(out, 2, out.source(1).dtype());
   OnnxSettings settings{{"epsilon", options.epsilon}, {"momentum", 1 - options.momentum}};
   return on_channels_first(out, [&](OnnxValue x) {
     if (out.input_count() > 3) {
-      const OnnxValue variance = input_as(out, 4, out.source(3).dtype());
+      const OnnxValue variance = cast_input(out, 4, out.source(3).dtype());
       return out.add("BatchNormalization", {x, out.input(1), bias, out.input(3), variance},
                      settings);
     }
@@ -207,7 +207,7 @@ OnnxValue save_sample_norm(OnnxWriter& out) {
   const DType dtype = out.source(0).dtype();
   return on_channels_first(out, [&](OnnxValue x) {
     return out.add(has_groups ? "GroupNormalization" : "InstanceNormalization",
-                   {x, input_as(out, 1, dtype), input_as(out, 2, dtype)}, settings);
+                   {x, cast_input(out, 1, dtype), cast_input(out, 2, dtype)}, settings);
   });
 }
 

@@ -9,7 +9,7 @@
 namespace tarn {
 namespace {
 
-QuantizeOptions read_options(OnnxNode& node) {
+QuantizeOptions read_quantize_options(OnnxNode& node) {
   QuantizeOptions options;
   if (node.opset() >= 13) options.axis = node.get("axis", options.axis);
   if (node.opset() >= 21) options.block_size = node.get("block_size", options.block_size);
@@ -53,11 +53,11 @@ Symbol load_quantize(OnnxNode& node) {
     fail("output_dtype is {}, but the zero point is {}", *wanted, zero.dtype());
   }
   const Symbol x = node.input(0);
-  const QuantizeOptions options = read_options(node);
+  const QuantizeOptions options = read_quantize_options(node);
   const bool follows_scale = node.opset() >= 23 && is_floating(scale.dtype());
   const DType precision =
       find_type(node, "precision", 23).value_or(follows_scale ? scale.dtype() : DType::float32);
-  if (precision == DType::float16 || precision == DType::bfloat16) {
+  if (is_half(precision)) {
     return quantize_in_halves(as_type(x, precision), as_type(scale, precision), zero, options);
   }
   if (precision != DType::float32) fail("cannot divide with the precision {}", precision);
@@ -70,7 +70,7 @@ Symbol load_dequantize(OnnxNode& node) {
   const Symbol scale = node.input(1, OnnxRole::constant);
   const DType result = find_type(node, "output_dtype", 23).value_or(scale.dtype());
   return dequantize(x, as_type(scale, result), zero_point(node, scale, x.dtype()),
-                    read_options(node));
+                    read_quantize_options(node));
 }
 
 }  // namespace

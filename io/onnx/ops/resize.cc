@@ -62,7 +62,7 @@ Symbol load_old(OnnxNode& node, ResizeRounding rounding) {
       options);
 }
 
-ResizeOptions read_options(OnnxNode& node) {
+ResizeOptions read_resize_options(OnnxNode& node) {
   ResizeOptions options{
       .mode = read_choice(node, "mode", Interpolation::nearest),
       .axes = all_axes(node.input(0)),
@@ -108,7 +108,7 @@ Symbol resize_to_sizes(const Symbol& x, const Symbol& sizes, ResizeOptions optio
 
 Symbol load_resize(OnnxNode& node) {
   if (node.opset() < 11) return load_old(node, ResizeRounding::ceil_if_shrinking);
-  const ResizeOptions options = read_options(node);
+  const ResizeOptions options = read_resize_options(node);
   const Symbol region = read_list(node, 1);
   const Symbol scales = read_list(node, 2);
   const Symbol sizes = read_list(node, 3);

@@ -218,14 +218,13 @@ OnnxValue save_shape(OnnxWriter& out) {
 /// Range has no halves before opset 27.
 OnnxValue save_range(OnnxWriter& out) {
   const DType dtype = out.result().dtype();
-  const bool is_half = dtype == DType::float16 || dtype == DType::bfloat16;
   std::vector<OnnxValue> inputs;
   for (int i = 0; i < out.input_count(); ++i) {
     const Symbol scalar = as_scalar(out.source(i));
-    inputs.push_back(out.write(is_half ? cast(scalar, DType::float32) : scalar));
+    inputs.push_back(out.write(is_half(dtype) ? cast(scalar, DType::float32) : scalar));
   }
   const OnnxValue numbers = out.add("Range", inputs);
-  return is_half ? out.add("Cast", {numbers}, {{"to", dtype}}) : numbers;
+  return is_half(dtype) ? out.add("Cast", {numbers}, {{"to", dtype}}) : numbers;
 }
 
 OnnxValue save_convert_layout(OnnxWriter& out) {

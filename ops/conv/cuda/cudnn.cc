@@ -63,7 +63,7 @@ cudnnDataType_t cudnn_type(DType dtype) {
 }
 
 cudnnMathType_t math_type(DType dtype, bool allow_tf32) {
-  if (size_of(dtype) == 2) return CUDNN_TENSOR_OP_MATH;
+  if (is_half(dtype)) return CUDNN_TENSOR_OP_MATH;
   // cuDNN's default rounds float32 to TF32, but never to a half.
   return dtype == DType::float32 && allow_tf32 ? CUDNN_DEFAULT_MATH : CUDNN_FMA_MATH;
 }

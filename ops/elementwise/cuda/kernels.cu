@@ -172,7 +172,7 @@ __device__ Batch<V> load_converted(const Work& work, const Operand& operand, Ind
 /// float32 would drop are folded into one that it keeps.
 template <class T, class V>
 __device__ T cast_result(V value) {
-  if constexpr (is_half<T> && std::is_same_v<V, double>) {
+  if constexpr (HalfFloat<T> && std::is_same_v<V, double>) {
     constexpr std::uint64_t dropped = (std::uint64_t{1} << 39) - 1;
     const auto bits = bits_as<std::uint64_t>(value);
     value = bits_as<double>((bits | ((bits & dropped) + dropped)) & ~dropped);

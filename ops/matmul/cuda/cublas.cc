@@ -157,7 +157,7 @@ Kernel prepare_wide_sum(const Plan& plan, const KernelSpec& spec) {
 Kernel prepare(Pass pass, const KernelSpec& spec) {
   const Plan plan = make_plan(pass, spec.options<MatMulOptions>(), spec.inputs);
   if (plan.depth.size == 0 || plan.terms.count() == 0) return prepare_empty_sum(spec);
-  if (plan.terms.count() > 1 && size_of(plan.dtype) == 2) return prepare_wide_sum(plan, spec);
+  if (plan.terms.count() > 1 && is_half(plan.dtype)) return prepare_wide_sum(plan, spec);
   const Products products(plan, spec, plan.dtype, spec.requests[0] == Request::add);
   const auto run = [products](const KernelCall& call) {
     products.run(call, call.outputs[0], align_for_library(call.scratch));

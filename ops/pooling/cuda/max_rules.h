@@ -8,7 +8,7 @@ namespace tarn::pooling::gpu {
 
 template <class T>
 __device__ __forceinline__ T lowest_finite() {
-  if constexpr (is_half<T>) {
+  if constexpr (HalfFloat<T>) {
     return bits_as<T>(static_cast<std::uint16_t>(std::is_same_v<T, float16> ? 0xFBFF : 0xFF7F));
   } else {
     return std::numeric_limits<T>::lowest();
@@ -36,7 +36,7 @@ __device__ __forceinline__ Pack<T, Lanes> maximum(const Pack<T, Lanes>& a,
                                                   const Pack<T, Lanes>& b) {
 #ifdef __CUDA_ARCH__
   // One instruction for each 32 bits.
-  if constexpr (Lanes > 1 && (is_half<T> || std::is_same_v<T, float>)) {
+  if constexpr (Lanes > 1 && (HalfFloat<T> || std::is_same_v<T, float>)) {
     constexpr int words = sizeof a / sizeof(unsigned);
     auto x = bits_as<Pack<unsigned, words>>(a);
     const auto y = bits_as<Pack<unsigned, words>>(b);

@@ -22,7 +22,7 @@ using conv_plan::Plan;
 
 constexpr int side = 6;
 constexpr int tile_side = 4;
-constexpr int points = side * side;
+constexpr int tile_points = side * side;
 
 /// Whether it is from 0 up to `size`.
 HWY_INLINE bool is_below(std::int64_t index, std::int64_t size) {
@@ -47,7 +47,7 @@ struct Spectra {
 
   /// Of the first point and tile.
   float* at(std::int64_t channel) const {
-    return data + channel / block_width * points * point_step + channel % block_width;
+    return data + channel / block_width * tile_points * point_step + channel % block_width;
   }
 };
 
@@ -74,7 +74,7 @@ class WinogradWeights {
             .chunks = ceil_div(tiles_, chunk_tiles_),
             .scratch_floats = spectra_floats(block_, block_) +
                               spectra_floats(filters_, kernel_.panel_width) +
-                              points * products_step(),
+                              tile_points * products_step(),
             .add = [*this](const WeightChunk& chunk) { add(chunk); }};
   }
 
@@ -86,7 +86,7 @@ class WinogradWeights {
   std::int64_t point_step(std::int64_t width) const { return chunk_tiles_ * width + line_floats; }
   std::int64_t products_step() const { return block_ * kernel_.panel_width + line_floats; }
   std::int64_t spectra_floats(std::int64_t channels, std::int64_t width) const {
-    return ceil_div(channels, width) * points * point_step(width);
+    return ceil_div(channels, width) * tile_points * point_step(width);
   }
 
   void add(const WeightChunk& chunk) const {
@@ -117,7 +117,7 @@ class WinogradWeights {
                         .a = {x.data, 1, block_},
                         .b = {dy.at(filters.begin), panel, dy.point_step},
                         .c = {products, panel}};
-        for (int point = 0; point < points; ++point) {
+        for (int point = 0; point < tile_points; ++point) {
           kernel_.multiply(product);
           product.a.data += x.point_step;
           product.b.data += dy.point_step;
