@@ -72,6 +72,7 @@ if(TARN_IO AND TARN_PROGRAMS)
   add_subdirectory(cli)
   add_subdirectory(examples)
   add_subdirectory(bench/networks)
+  add_subdirectory(bench/scale)
 endif()
 
 if(TARN_PROGRAMS)

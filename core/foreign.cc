@@ -36,12 +36,12 @@ struct Reach {
 
 Reach reach_of(const StridedArray& array) {
   const auto width = static_cast<std::int64_t>(size_of(array.dtype));
-  constexpr std::int64_t most = std::int64_t{1} << 56;
+
   Reach reach{.count = width};
   for (int axis = 0; axis < array.shape.size(); ++axis) {
     std::int64_t bytes = 0;
     if (__builtin_mul_overflow(array.strides[axis], (array.shape[axis] - 1) * width, &bytes) ||
-        bytes > most || bytes < -most) {
+        bytes > max_elements || bytes < -max_elements) {
       fail("strides {} of shape {} are too large to address", array.strides, array.shape);
     }
     reach.first += std::min<std::int64_t>(bytes, 0);

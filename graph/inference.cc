@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "graph/element_count.h"
 
 namespace tarn {
 namespace {
@@ -50,6 +51,7 @@ std::vector<ValueType> infer(const Op& op, const InferContext& context) {
   std::vector<ValueType> outputs;
   outputs.reserve(shapes.size());
   for (std::size_t i = 0; i < shapes.size(); ++i) {
+    check_element_count(shapes[i]);
     outputs.push_back({std::move(shapes[i]), dtypes[i]});
   }
   return outputs;

@@ -100,6 +100,9 @@ struct Model::State {
 Model::Model(std::vector<Symbol> inputs, std::vector<Symbol> outputs, std::vector<Symbol> updates,
              ModelInfo info)
     : state_(std::make_shared<State>(std::move(inputs), std::move(outputs), std::move(updates))) {
+  if (graph().nodes().size() > max_nodes) {
+    fail("a model of {} nodes is above the limit of {}", graph().nodes().size(), max_nodes);
+  }
   state_->info = std::move(info);
   check_inputs(state_->inputs, graph());
   check_updates(*this);

@@ -1,8 +1,11 @@
 #include "tarn/graph/symbol.h"
 
+#include <algorithm>
 #include <atomic>
+#include <iterator>
 
 #include "core/fail.h"
+#include "graph/element_count.h"
 
 namespace tarn {
 namespace {
@@ -66,15 +69,19 @@ Node::Node() {
 }
 
 Node::~Node() {
-  // Unlinks in a loop: recursion would overflow the stack on a long chain.
-  std::vector<Symbol> pending = std::move(inputs);
-  while (!pending.empty()) {
-    const std::shared_ptr<Node> next = std::move(pending.back().node_);
-    pending.pop_back();
-    if (next.use_count() != 1) continue;
-    for (Symbol& input : next->inputs) pending.push_back(std::move(input));
-    next->inputs.clear();
+  // Recursion would overflow the stack on a long chain. So the outermost destructor releases the
+  // inputs in a loop, and those that it sets off hand theirs over to it.
+  thread_local std::vector<Symbol>* outermost = nullptr;
+  if (outermost != nullptr) {
+    std::ranges::move(inputs, std::back_inserter(*outermost));
+    return;
   }
+  outermost = &inputs;
+  while (!inputs.empty()) {
+    const Symbol released = std::move(inputs.back());
+    inputs.pop_back();
+  }
+  outermost = nullptr;
 }
 
 std::string Node::label() const {
@@ -90,6 +97,7 @@ std::string node_label(const std::string& what, const std::string& name) {
 }
 
 Symbol input(std::string name, Shape shape, DType dtype) {
+  with_context([&] { return node_label("input", name); }, [&] { check_element_count(shape); });
   return {make_leaf(Node::Kind::input, std::move(name), {std::move(shape), dtype}), 0};
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/fail.h"
+#include "core/memory_check.h"
 #include "graph/input_use.h"
 #include "graph/launch.h"
 #include "runtime/arena_planner.h"
@@ -41,6 +42,11 @@ class Planner {
                    [&] { add_step(order[time], time); });
     }
     lay_out_arena(place_outputs());
+    check_memory();
+    for (std::size_t i = 0; i < resident_values_.size(); ++i) {
+      const std::shared_ptr<Variable>& own = resident_values_[i].node().variable;
+      plan_.residents[i].variable = own ? own : folder_.fold(resident_values_[i]);
+    }
     plan_.folded_variables = folder_.folded_variables();
     return std::move(plan_);
   }
@@ -48,15 +54,16 @@ class Planner {
  private:
   Place& assigned(const Symbol& value) { return places_[schedule_.graph().id(value)]; }
 
-  /// Variables and folded values become residents when they are first asked for.
+  /// Variables and fixed values become residents when they are first asked for. They are folded
+  /// last, once the plan is known to fit.
   Place place_of(const Symbol& symbol) {
     const Symbol& origin = schedule_.source(symbol);
     Place& place = assigned(origin);
     if (place.block != Block::none) return place;
     place = {Block::resident, plan_.residents.size()};
-    const std::shared_ptr<Variable>& variable = origin.node().variable;
-    plan_.residents.push_back({variable ? variable : folder_.fold(origin)});
-    if (!folder_.is_shared(origin)) plan_.held_bytes += type_of(origin).bytes();
+    plan_.residents.emplace_back();
+    resident_values_.push_back(origin);
+    if (!folder_.is_shared(origin)) plan_.held_bytes += origin.type().bytes();
     return place;
   }
 
@@ -90,12 +97,14 @@ class Planner {
   }
 
   Place place_output(const Step& step, const Symbol& output, std::size_t time) {
+    // Before the kernel is prepared, because its tables may grow with its result.
+    require_host_memory(static_cast<double>(output.type().bytes()), "its result");
     const std::size_t last_read = schedule_.last_read(output);
     if (const std::optional<Place> reused = find_reusable(step, output, time)) {
       lifetimes_[reused->index].last_step = last_read;
       return assigned(output) = *reused;
     }
-    return assigned(output) = new_buffer(type_of(output).bytes(), time, last_read);
+    return assigned(output) = new_buffer(output.type().bytes(), time, last_read);
   }
 
   /// On a CPU, all but the largest scratch is the same memory. It then stays in each core's cache,
@@ -128,13 +137,15 @@ class Planner {
 
     step.kernel = prepare_kernel(*node.op, BoundSpec(node).with(requests, target_));
     if (!step.kernel.run) return;
-    if (step.kernel.scratch_bytes > 0)
+    if (step.kernel.scratch_bytes > 0) {
       step.scratch = place_scratch(step.kernel.scratch_bytes, time);
+    }
     if (step.kernel.explain_failure && plan_.status.block == Block::none) {
       plan_.status = new_buffer(sizeof(Status), 0, forever);
     }
     constexpr std::size_t typical_step_bytes = 2048;
     plan_.held_bytes += typical_step_bytes + step.kernel.held_bytes;
+    require_host_memory(static_cast<double>(plan_.held_bytes), "preparing the kernels");
     plan_.steps.push_back(std::move(step));
     if (!writes_state(node)) plan_.first_update = plan_.steps.size();
   }
@@ -173,11 +184,24 @@ class Planner {
     settle(plan_.status);
   }
 
+  /// A GPU refuses memory that it does not have, so it needs no check ahead.
+  void require_host_memory(double bytes, std::string_view what) const {
+    if (target_.device.is_cpu()) require_memory(bytes, what);
+  }
+
+  void check_memory() const {
+    auto bytes = static_cast<double>(plan_.arena_bytes);
+    for (const TensorType& output : plan_.outputs) bytes += static_cast<double>(output.bytes());
+    for (const Symbol& value : resident_values_) bytes += static_cast<double>(value.type().bytes());
+    require_host_memory(bytes, "the plan, with its weights and outputs,");
+  }
+
   const BoundGraph& bound_;
   Folder& folder_;
   const KernelTarget& target_;
   const Schedule schedule_;
   std::vector<Place> places_;
+  std::vector<Symbol> resident_values_;
   std::vector<Lifetime> lifetimes_;
   Place common_scratch_;
   Plan plan_;

@@ -21,10 +21,6 @@ std::vector<Symbol> shallowest_first(std::vector<Symbol> roots) {
   return roots;
 }
 
-double bytes_of(const Symbol& value) {
-  return static_cast<double>(value.type().concrete().bytes());
-}
-
 }  // namespace
 
 Schedule::Schedule(const BoundGraph& bound, Folder& folder)
@@ -76,6 +72,9 @@ void Schedule::order_nodes(const BoundGraph& bound) {
 /// Whether only updates and the caller wait for a node, and its inputs take less memory meanwhile
 /// than its results would. That holds for the gradients of a network's largest weights.
 bool Schedule::is_better_late(const Symbol& result) const {
+  const auto bytes_of = [](const Symbol& value) {
+    return static_cast<double>(value.type().bytes());
+  };
   double growth = 0;
   for (const Symbol& output : outputs_of(result)) {
     if (values_[output].feeds_a_kernel) return false;

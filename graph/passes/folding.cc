@@ -1,6 +1,9 @@
 #include "graph/passes/folding.h"
 
+#include <map>
+
 #include "core/fail.h"
+#include "core/memory_check.h"
 #include "graph/fold_cache.h"
 #include "graph/input_use.h"
 #include "graph/launch.h"
@@ -9,9 +12,11 @@
 namespace tarn {
 namespace {
 
-constexpr std::size_t small_bytes = std::size_t{64} << 10;
-
-std::size_t bytes_of(const Symbol& value) { return value.type().concrete().bytes(); }
+/// The memory that folding the value takes.
+double new_bytes(const Symbol& value) {
+  const bool is_made = value.node().kind == Node::Kind::op && !is_view(value.node());
+  return is_made ? static_cast<double>(value.type().bytes()) : 0;
+}
 
 /// Calls `finish` on `root` and on all that it is computed from, inputs first, but goes no further
 /// back than values that are done. It keeps its own stack, for very deep graphs.
@@ -60,7 +65,7 @@ Folder::Facts Folder::examine(const Symbol& result) const {
   }
   const bool can_run = is_view(node) || node.op->find<FCompute<Cpu>>() != nullptr;
   Facts found{result, can_run, can_run, true};
-  std::size_t input_bytes = 0;
+  double input_bytes = 0;
   const std::vector<InputUse> uses = input_uses(node);
   for (std::size_t i = 0; i < uses.size(); ++i) {
     if (uses[i] == InputUse::shape_only) {
@@ -71,10 +76,11 @@ Folder::Facts Folder::examine(const Symbol& result) const {
     if (!input.is_known) return {result};
     found.is_fixed = found.is_fixed && input.is_fixed;
     found.is_shared = found.is_shared && input.is_shared;
-    input_bytes += bytes_of(node.inputs[i]);
+    input_bytes += static_cast<double>(node.inputs[i].type().bytes());
   }
   // A fill or a broadcast is cheaper to run each time than to keep.
-  const std::size_t bytes = bytes_of(result.sibling(0));
+  constexpr double small_bytes = 64 << 10;
+  const auto bytes = static_cast<double>(node.outputs[0].bytes());
   const bool is_worth_keeping =
       bytes <= small_bytes || bytes / 4 <= input_bytes || node.op->find<FPacksWeights>() != nullptr;
   found.is_fixed = found.is_fixed && is_worth_keeping;
@@ -115,19 +121,46 @@ bool Folder::find_folded(const Symbol& value) {
   return slot != nullptr;
 }
 
-std::shared_ptr<Variable> Folder::fold(const Symbol& value) {
-  std::vector<Symbol> steps;
+std::vector<Folder::Step> Folder::steps_toward(const Symbol& value) {
+  std::vector<Step> steps;
+  std::map<std::pair<const Node*, int>, std::size_t> last_reads;
+  const auto key = [](const Symbol& symbol) { return std::pair(&symbol.node(), symbol.index()); };
   work_back(
-      value, [this](const Symbol& next) { return find_folded(next); },
+      value,
+      [&](const Symbol& next) { return last_reads.contains(key(next)) || find_folded(next); },
       [&](const Symbol& next) {
-        const Tensor result =
-            with_context([&] { return next.node().label(); }, [&] { return evaluate(next); });
-        held(next) = cache_.store(recipe(next), std::make_shared<Variable>("", result, false));
-        steps.push_back(next);
+        for (const Symbol& input : next.node().inputs) {
+          const auto found = last_reads.find(key(input));
+          if (found != last_reads.end()) found->second = steps.size();
+        }
+        last_reads[key(next)] = steps.size();
+        steps.push_back({next});
       });
-  // Weights on their way to being packed would otherwise all be in memory at once.
-  for (const Symbol& step : steps) {
-    if (!step.is(value) && bytes_of(step) > small_bytes) held(step) = nullptr;
+  // Small values stay, because much shape arithmetic shares them.
+  constexpr std::size_t most_kept_bytes = 4096;
+  for (const Step& step : steps) {
+    if (step.value.is(value) || step.value.type().bytes() <= most_kept_bytes) continue;
+    steps[last_reads[key(step.value)]].spent.push_back(step.value);
+  }
+  return steps;
+}
+
+std::shared_ptr<Variable> Folder::fold(const Symbol& value) {
+  const std::vector<Step> steps = steps_toward(value);
+  const auto in_context = [](const Step& step, const auto& work) {
+    return with_context([&] { return step.value.node().label(); }, work);
+  };
+  double live_bytes = 0;
+  for (const Step& step : steps) {
+    live_bytes += new_bytes(step.value);
+    in_context(step, [&] { require_memory(live_bytes, "computing it from constants"); });
+    for (const Symbol& spent : step.spent) live_bytes -= new_bytes(spent);
+  }
+  for (const Step& step : steps) {
+    const Tensor result = in_context(step, [&] { return evaluate(step.value); });
+    held(step.value) =
+        cache_.store(recipe(step.value), std::make_shared<Variable>("", result, false));
+    for (const Symbol& spent : step.spent) held(spent) = nullptr;
   }
   return held(value);
 }

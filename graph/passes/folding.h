@@ -48,11 +48,18 @@ class Folder {
     std::vector<std::shared_ptr<Variable>> values{};
   };
 
+  /// A value to compute, and those that are no longer needed after it.
+  struct Step {
+    Symbol value;
+    std::vector<Symbol> spent{};
+  };
+
   Facts& facts(const Symbol& value);
   Facts examine(const Symbol& result) const;
   Recipe recipe(const Symbol& value);
   std::shared_ptr<Variable>& held(const Symbol& value);
   bool find_folded(const Symbol& value);
+  std::vector<Step> steps_toward(const Symbol& value);
   Tensor evaluate(const Symbol& value);
 
   FoldCache& cache_;

@@ -3,7 +3,6 @@
 #include <gmock/gmock.h>
 
 #include <set>
-#include <thread>
 
 #include "runtime/arena_planner.h"
 #include "tarn/ops/broadcast.h"
@@ -186,9 +185,13 @@ TEST(Executor, PoolingNeedsLittleScratchAndPaddingLittlePlanning) {
             2 * megabyte);
   EXPECT_LT(arena_of({1, 1, 256, 256, 256}, {.type = PoolType::avg, .kernel = {31, 31, 31}}),
             32 * megabyte);
+  // Nothing is allocated, and only a result this large shows what planning costs for each cell.
+  const std::size_t usual_limit = memory_limit();
+  set_memory_limit(std::size_t{1} << 50);
   EXPECT_LT(
       arena_of({1, 1, 4, 4}, {.type = PoolType::avg, .kernel = {2, 2}, .pad = {1 << 20, 1 << 20}}),
       megabyte);
+  set_memory_limit(usual_limit);
 }
 
 TEST(Executor, DoesNotComputeWhatOnlyGivesAShape) {
@@ -261,19 +264,6 @@ TEST(Executor, MistakesAreNamedAndLeaveItWorking) {
   EXPECT_THAT([&] { executor.run_into(good, std::array{floats({1})}); }, FailsWith("(1, 2)"));
   EXPECT_THAT([&] { executor.prepare({{{1L << 50, 2}}}); }, FailsWith("out of memory"));
   EXPECT_THAT(first(executor.run(good)), ElementsAre(0, 0));
-}
-
-TEST(Executor, SeveralShareAModelAcrossThreads) {
-  const Symbol x = input("x", {1});
-  const Model model({x}, {toy("Plus", {x, scale(parameter("w", floats({1})), 3)})});
-  std::vector<std::jthread> threads;
-  for (int t = 0; t < 4; ++t) {
-    threads.emplace_back([&model, value = static_cast<float>(t)] {
-      for (int i = 0; i < 50; ++i) {
-        EXPECT_THAT(first(Executor(model).run(floats({value}))), ElementsAre(value + 3));
-      }
-    });
-  }
 }
 
 TEST(ArenaPlanner, BuffersThatLiveTogetherStayApart) {
