@@ -1,6 +1,8 @@
 // The gradients of the reductions, from element-wise operators and further reductions.
 
 #include "tarn/ops/gradients.h"
+#include <limits>
+
 #include "core/fail.h"
 #include "ops/reduce/operators.h"
 #include "ops/reduce/plan.h"
@@ -75,13 +77,27 @@ Symbol extreme_gradient(Reduction reduction, const ReducedNode& node) {
                       {.outer = BinaryOp::masked_mul, .inner = BinaryOp::maximum_by_a});
 }
 
+/// For each element, the product of the others, none of which is zero. Where that of all leaves
+/// the range of float64, it comes from a sum of logarithms, which costs a few digits.
+Symbol product_of_nonzero_others(const ReducedNode& node, const Symbol& x) {
+  using Limits = std::numeric_limits<double>;
+  const Symbol product = node.along_axes("ReduceProd", {x});
+  const Symbol size = abs(product);
+  const Symbol is_in_range = equal(size, clip(size, Limits::min(), Limits::max()));
+  const Symbol signs = sign(x);
+  const Symbol logs = log(abs(x));
+  const Symbol from_logs = node.along_axes("ReduceProd", {signs}) * signs *
+                           exp(node.along_axes("ReduceSum", {logs}) - logs);
+  return where(is_in_range, product / x, from_logs);
+}
+
 /// For each element, the product of the others. Dividing by the element alone fails at a zero.
 Symbol product_of_others(const ReducedNode& node, const Symbol& x) {
   const Symbol is_zero = equal(x, 0);
   const Symbol nonzero = where(is_zero, 1, x);
   const Symbol zeros = node.along_axes("ReduceSum", {is_zero}, DType::int64);
   const Symbol no_other_zero = equal(zeros, cast(is_zero, DType::int64));
-  return where(no_other_zero, node.along_axes("ReduceProd", {nonzero}) / nonzero, 0);
+  return where(no_other_zero, product_of_nonzero_others(node, nonzero), 0);
 }
 
 /// A softmax. `exp(x - y)` would magnify the rounding of a large result.

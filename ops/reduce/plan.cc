@@ -146,6 +146,7 @@ Plan plan_middle_axis(Reduction reduction, std::int64_t outer, std::int64_t coun
 Plan plan_over_chunks(const Plan& whole, std::int64_t chunks) {
   Plan plan = plan_middle_axis(finishing(whole.reduction), 1, chunks, whole.results,
                                whole.accumulator, whole.request);
+  plan.accumulator = whole.accumulator;
   plan.divisor = whole.divisor;
   plan.result_dtype = whole.result_dtype;
   plan.select_last_index = whole.select_last_index;

@@ -198,6 +198,17 @@ TEST_P(ReduceKernels, IntegersAccumulateWideAndExactly) {
   EXPECT_EQ(value_of(argmax(huge)), 2);
 }
 
+TEST_P(ReduceKernels, ALongMeanOfIntegersIsTruncatedBeforeItIsAdded) {
+  // Long enough for a second pass, which must stay in integers too.
+  std::vector<std::int32_t> values(100'000, -1);
+  values[0] = 0;
+  const Tensor x = Tensor::from({std::ssize(values)}, values).to(device());
+  const Tensor total = Tensor::scalar<std::int32_t>(5).to(device());
+  run_op_into(default_registry().at("ReduceMean"), ReduceOptions{}, std::array{x},
+              std::array{total}, std::array{Request::add});
+  EXPECT_EQ(value_of(total), 5);
+}
+
 TEST_P(ReduceKernels, NormsNeitherOverflowNorUnderflow) {
   const Tensor rows = tensor_of({{5, 2}}, {3e30, 4e30, 3e-30, 4e-30, 3, 4, 0, 0, infinity, 1});
   EXPECT_THAT(

@@ -176,6 +176,17 @@ std::vector<double> gradient_at(Device device, const Function& function, const T
       .to_doubles();
 }
 
+TEST_P(ReduceGradients, OfAProductSurviveTheRangeOfFloat64) {
+  const Function product = [](const Symbol& x) { return prod(x); };
+  for (const double size : {1e150, 1e-150}) {
+    const auto near = [&](double factor) {
+      return testing::DoubleNear(factor * size * size, 1e-11 * size * size);
+    };
+    const Tensor x = Tensor::from({3}, {size, -2 * size, 3 * size});
+    EXPECT_THAT(gradient_at(device(), product, x), ElementsAre(near(-6), near(3), near(-2)));
+  }
+}
+
 TEST_P(ReduceGradients, AreSplitEvenlyAmongTies) {
   const Function largest = [](const Symbol& x) { return max(x); };
   EXPECT_THAT(gradient_at(device(), largest, tensor_of({{4}}, {7, 1, 7, 2})),

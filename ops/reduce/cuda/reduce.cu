@@ -202,7 +202,7 @@ class Block {
   __device__ void store_one(T value, std::int64_t offset) const {
     if (pass_.adds) {
       const T old = load_any<T>(memory_.results, pass_.result_dtype, offset);
-      value = T(Wrapping<T>(value) + Wrapping<T>(old));
+      value = T(wrapping(value) + wrapping(old));
     }
     store_any(memory_.results, pass_.result_dtype, offset, value);
   }
@@ -224,7 +224,7 @@ class Block {
       const auto store_tuned = [&]<class T>(T*) {
         each([&](State state, std::int64_t offset) {
           T& to = static_cast<T*>(memory_.results)[offset];
-          const Wrapping<Value> value = finish(state);
+          const auto value = wrapping(finish(state));
           to = tarn::gpu::narrow<T>(pass_.adds ? value + tarn::gpu::widen(to) : value);
         });
       };

@@ -16,9 +16,7 @@
 
 namespace tarn::reduce::gpu {
 
-/// Unsigned, for integers, so that they wrap around.
-template <class T>
-using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
+using elementwise::scalar::wrapping;
 
 /// Sums, products and extremes. The fast ones have their own kernel, in which `Known` says how they
 /// combine. The others share one, and read that from the operation.
@@ -48,10 +46,10 @@ class Simple {
     };
     if (reduction_ == Reduction::l1) {
       if constexpr (std::is_signed_v<T>) {
-        each([](T value) { return value < 0 ? T(0 - Wrapping<T>(value)) : value; });
+        each([](T value) { return value < 0 ? T(0 - wrapping(value)) : value; });
       }
     } else if (reduction_ == Reduction::sum_square) {
-      each([](T value) { return T(Wrapping<T>(value) * Wrapping<T>(value)); });
+      each([](T value) { return T(wrapping(value) * wrapping(value)); });
     } else {
       each([&](T value) { return holds_nan(value) ? identity_ : value; });
     }
@@ -62,8 +60,8 @@ class Simple {
   __device__ State combine(State a, State b) const {
     if (is(Reduction::max)) return elementwise::scalar::maximum(a, b);
     if (is(Reduction::min)) return elementwise::scalar::minimum(a, b);
-    if (is(Reduction::prod) || is(Reduction::nanprod)) return T(Wrapping<T>(a) * Wrapping<T>(b));
-    return T(Wrapping<T>(a) + Wrapping<T>(b));
+    if (is(Reduction::prod) || is(Reduction::nanprod)) return T(wrapping(a) * wrapping(b));
+    return T(wrapping(a) + wrapping(b));
   }
 
   __device__ Value finish(State state) const { return state; }
