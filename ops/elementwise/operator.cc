@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "ops/elementwise/chain.h"
 #include "ops/elementwise/cpu/engine.h"
+#include "ops/layout/logical_dim.h"
 #include "tarn/graph/rewrite.h"
 
 namespace tarn::elementwise {
@@ -29,14 +30,6 @@ bool merge(Dim& result, const Dim& dim) {
   return !dim.is_known() || dim == result;
 }
 
-/// The size of a blocked N or C without its tail, as far as it is known.
-Dim logical_size(const Shape& shape, char letter) {
-  const Layout& layout = shape.layout();
-  if (const auto recorded = layout.logical_size(letter)) return *recorded;
-  const Dim& blocks = shape[layout.axis_of(letter)];
-  return blocks.is_known() ? Dim(Dims{blocks.size(), layout.block_of(letter)}.product()) : Dim();
-}
-
 /// Repeating a blocked axis would repeat its tail.
 void check_blocks_stay(const Shape& blocked, const Shape& result) {
   const Layout& layout = blocked.layout();
@@ -44,8 +37,8 @@ void check_blocks_stay(const Shape& blocked, const Shape& result) {
   for (int axis = 0; stays && axis < layout.rank(); ++axis) {
     const char letter = layout[axis].letter;
     stays = layout.block_of(letter) == 1 ||
-            Shape{blocked[axis], logical_size(blocked, letter)}.may_equal(
-                {result[axis], logical_size(result, letter)});
+            Shape{blocked[axis], layout::logical_dim(blocked, letter)}.may_equal(
+                {result[axis], layout::logical_dim(result, letter)});
   }
   if (!stays) {
     fail("cannot broadcast {} to {}: its blocked axes must keep their place and logical size",

@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "ops/families.h"
+#include "ops/layout/logical_dim.h"
 #include "ops/layout/plan.h"
 #include "ops/pooling/plan.h"
 #include "ops/require_like.h"
@@ -25,15 +26,6 @@ Layout source_layout(const ConvertLayoutOptions& options, const Shape& x) {
     fail("cannot convert {} from {} to {}: their spatial axes differ", x, from, options.to);
   }
   return from;
-}
-
-/// The size of an axis without its tail.
-Dim logical_dim(const Shape& shape, char letter) {
-  const Layout& layout = shape.layout();
-  const Dim& dim = shape[layout.axis_of(letter)];
-  if (layout.block_of(letter) == 1) return dim;
-  if (const auto recorded = layout.logical_size(letter)) return *recorded;
-  return dim.is_known() ? Dim(Dims{dim.size(), layout.block_of(letter)}.product()) : Dim();
 }
 
 Shape converted_shape(const ConvertLayoutOptions& options, const Shape& x) {

@@ -11,6 +11,7 @@
 #include "core/cuda/element.h"
 #include "core/cuda/launch.h"
 #include "ops/cuda/families.h"
+#include "ops/floating.h"
 #include "ops/softmax/plan.h"
 
 namespace tarn::softmaxes::gpu {
@@ -165,12 +166,8 @@ Kernel prepare_for(const Plan& plan) {
 }
 
 Kernel prepare(const Plan& plan) {
-  switch (plan.dtype) {
-    case DType::float32: return prepare_for<float>(plan);
-    case DType::float16: return prepare_for<float16>(plan);
-    case DType::bfloat16: return prepare_for<bfloat16>(plan);
-    default: return prepare_for<double>(plan);
-  }
+  return visit_floating(plan.dtype,
+                        [&]<class T>(std::type_identity<T>) { return prepare_for<T>(plan); });
 }
 
 }  // namespace
