@@ -3,6 +3,7 @@
 // Where pooling's windows lie. It is plain data with inline functions, so that the kernels of every
 // device read the same geometry.
 
+#include <cstddef>
 #include <cstdint>
 
 #include "core/arithmetic.h"
@@ -54,6 +55,12 @@ struct BasicAxis {
   /// Whether there is one window, and it is the whole axis.
   TARN_HOST_DEVICE bool is_global() const {
     return out == 1 && kernel == in && dilation == 1 && pad_begin == 0 && pad_end >= 0;
+  }
+
+  /// Whether each window is just the input cell at its own place.
+  TARN_HOST_DEVICE bool is_identity() const {
+    return !adaptive && kernel == 1 && in == out && pad_begin == 0 && pad_end >= 0 &&
+           (stride == 1 || out == 1);
   }
 
   TARN_HOST_DEVICE Index origin(Index output) const {
@@ -139,7 +146,8 @@ struct Geometry {
   std::int64_t divisor_override = 0;
   /// Signed `lp` with p of 1 arrives as `sum`.
   double p = 2;
-  bool lp_signed = false;
+  /// The one other signed form that differs, for squares have no sign.
+  bool has_signed_cubes = false;
   bool column_major_indices = false;
 
   TARN_HOST_DEVICE std::int64_t input_cells() const { return axes[0].in * axes[1].in * axes[2].in; }
@@ -165,10 +173,29 @@ struct Geometry {
     return taps <= 0xFF ? 1 : taps <= 0xFFFF ? 2 : taps <= 0x7FFFFFFF ? 4 : 8;
   }
 
+  std::size_t workspace_bytes() const {
+    return static_cast<std::size_t>(output_size() * choice_bytes());
+  }
+
   /// What one axis contributes to the divisor of `avg`, which is the product over the axes.
   template <class Index>
   TARN_HOST_DEVICE Index counted_taps(const Window<Index>& window) const {
     return count_include_pad ? window.padded_taps : window.taps();
+  }
+
+  /// Whether each of these outputs counts the axis's whole kernel toward its divisor.
+  bool counts_every_tap(const Axis& axis, const Range<std::int64_t>& outputs) const {
+    return !axis.adaptive && counted_taps(axis.window(outputs.begin)) == axis.kernel &&
+           counted_taps(axis.window(outputs.end - 1)) == axis.kernel;
+  }
+
+  /// The divisor of `avg` if all windows have the same, and otherwise 0.
+  std::int64_t common_divisor() const {
+    if (divisor_override != 0) return divisor_override;
+    for (const Axis& axis : axes) {
+      if (!counts_every_tap(axis, {0, axis.out})) return 0;
+    }
+    return window_taps();
   }
 
   /// The index that `max` reports for a cell of the plane `n * channels + c`.

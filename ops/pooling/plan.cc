@@ -1,6 +1,7 @@
 #include "ops/pooling/plan.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -9,9 +10,6 @@
 
 namespace tarn::pooling {
 namespace {
-
-/// Far above any real size, and low enough that sums of a few such values cannot overflow.
-constexpr std::int64_t largest_length = std::int64_t{1} << 56;
 
 struct NamedList {
   const char* name;
@@ -26,7 +24,7 @@ std::array<NamedList, 6> sliding_lists(const PoolOptions& options) {
            {"dilation", options.dilation, 1},
            {"pad", options.pad, 0},
            {"pad_begin", options.pad_begin, 0},
-           {"pad_end", options.pad_end, -largest_length}}};
+           {"pad_end", options.pad_end, -max_elements}}};
 }
 
 bool all_are(const Dims& values, std::int64_t wanted) {
@@ -44,7 +42,7 @@ void check_list(const NamedList& list, int spatial_rank) {
   }
   for (const std::int64_t value : list.values) {
     if (value < list.least) fail("{} {} has a value below {}", list.name, list.values, list.least);
-    if (value > largest_length) fail("{} {} has a value above 2^56", list.name, list.values);
+    if (value > max_elements) fail("{} {} has a value above 2^56", list.name, list.values);
   }
 }
 
@@ -89,7 +87,7 @@ Axis adaptive_axis(std::int64_t in, std::int64_t out) {
   if (in > 0 && in % out == 0) {
     return {.in = in, .out = out, .kernel = in / out, .stride = in / out};
   }
-  if (in > largest_length / out) fail("output_size {} is too large for a size of {}", out, in);
+  if (in > max_elements / out) fail("output_size {} is too large for a size of {}", out, in);
   const std::int64_t most_taps = ceil_div(in + out - std::gcd(in, out), out);
   return {.in = in, .out = out, .kernel = std::max<std::int64_t>(most_taps, 1), .adaptive = true};
 }
@@ -118,7 +116,7 @@ void apply_convention(PoolConvention convention, Axis& axis) {
 }
 
 Axis make_axis(const PoolOptions& options, int index, std::int64_t in) {
-  if (in > largest_length) fail("a spatial size of {} is above the limit of 2^56", in);
+  if (in > max_elements) fail("a spatial size of {} is above the limit of 2^56", in);
   if (options.global) return adaptive_axis(in, 1);
   if (!options.output_size.empty()) return adaptive_axis(in, options.output_size[index]);
 
@@ -129,7 +127,7 @@ Axis make_axis(const PoolOptions& options, int index, std::int64_t in) {
             .dilation = options.kernel[index] == 1 ? 1 : value_or(options.dilation, index, 1),
             .pad_begin = value_or(options.pad_begin, index, pad),
             .pad_end = value_or(options.pad_end, index, pad)};
-  if (axis.kernel - 1 > largest_length / axis.dilation) {
+  if (axis.kernel - 1 > max_elements / axis.dilation) {
     fail("kernel {} with dilation {} spans more than 2^56 cells", options.kernel, options.dilation);
   }
   apply_convention(options.convention, axis);
@@ -141,6 +139,27 @@ Axis make_axis(const PoolOptions& options, int index, std::int64_t in) {
         enum_names(options.convention)[static_cast<std::size_t>(options.convention)]);
   }
   return axis;
+}
+
+/// Kernels number the taps of a window, and compute the offsets of taps that lie in the padding.
+void check_reach(const Geometry& geometry, const Dims& input) {
+  const auto longer_side = [](const Axis& axis) {
+    return static_cast<double>(std::max(axis.in, axis.out));
+  };
+  double taps = 1;
+  auto elements = static_cast<double>(geometry.outer * geometry.inner);
+  for (const Axis& axis : geometry.axes) {
+    taps *= static_cast<double>(axis.kernel);
+    elements *= longer_side(axis);
+  }
+  if (taps > max_elements) fail("a window of {:.0f} taps is above the limit of 2^56", taps);
+  for (const Axis& axis : geometry.axes) {
+    const std::int64_t padded = axis.pad_begin + axis.origin(axis.out - 1) + axis.extent();
+    if (elements / longer_side(axis) * static_cast<double>(padded) > max_elements) {
+      fail("windows that reach over {} cells would pad the input {} to more than 2^56 elements",
+           padded, input);
+    }
+  }
 }
 
 }  // namespace
@@ -232,17 +251,19 @@ Geometry make_geometry(const PoolOptions& options, const TensorType& input) {
                     .count_include_pad = options.count_include_pad,
                     .divisor_override = options.divisor_override.value_or(0),
                     .p = options.p,
-                    .lp_signed = options.lp_signed,
+                    .has_signed_cubes = options.lp_signed && options.p == 3,
                     .column_major_indices = options.column_major_indices};
-  std::int64_t taps = 1;
   for (int i = 0; i < rank; ++i) {
-    const Axis axis = make_axis(options, i, input.shape[first + i]);
-    if (__builtin_mul_overflow(taps, axis.kernel, &taps)) {
-      fail("kernel {} has too many taps to count in 64 bits", options.kernel);
-    }
-    geometry.axes[3 - rank + i] = axis;
+    geometry.axes[3 - rank + i] = make_axis(options, i, input.shape[first + i]);
   }
+  check_reach(geometry, input.shape);
   return geometry;
+}
+
+bool is_written(const KernelSpec& spec, Output output) {
+  if (output >= spec.requests.size()) return false;
+  if (spec.requests[output] == Request::add) fail("cannot add to its indices or its workspace");
+  return spec.requests[output] == Request::write;
 }
 
 }  // namespace tarn::pooling

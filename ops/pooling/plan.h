@@ -7,6 +7,7 @@
 #include "ops/pooling/geometry.h"
 #include "tarn/core/shape.h"
 #include "tarn/core/tensor.h"
+#include "tarn/graph/kernel.h"
 #include "tarn/ops/pool_options.h"
 
 namespace tarn::pooling {
@@ -35,5 +36,9 @@ ChannelMap make_channel_map(const Layout& layout, const Dims& shape);
 
 /// For options and an input that `output_shape` has accepted.
 Geometry make_geometry(const PoolOptions& options, const TensorType& input);
+
+/// Whether a forward pass is asked for its indices or its workspace. Throws if it is to add to
+/// them.
+bool is_written(const KernelSpec& spec, Output output);
 
 }  // namespace tarn::pooling

@@ -8,6 +8,8 @@
 #include "core/parallel.h"
 #include "graph/launch.h"
 #include "ops/pooling/plan.h"
+#include "tarn/core/backend.h"
+#include "tarn/core/error.h"
 #include "tarn/ops/registry.h"
 
 namespace tarn {
@@ -23,6 +25,16 @@ class PoolingPlan::Passes {
     layout_ = pooling::layout_of(options.layout, Shape(x.shape, x.layout));
     y = outputs_[pooling::values_output];
     if (type == PoolType::max) workspace = outputs_[pooling::workspace_output];
+  }
+
+  /// Scratch is released in the default stream's order, which a caller's stream need not follow.
+  ~Passes() {
+    if (!has_scratch_on_stream_) return;
+    try {
+      Backend::of(where_.device).synchronize(where_.stream);
+    } catch (const Error&) {
+      // A device that has failed runs nothing more, so its memory can go.
+    }
   }
 
   void forward(const Tensor& input, const Tensor& output, Request request, const Tensor& indices,
@@ -90,14 +102,20 @@ class PoolingPlan::Passes {
   }
 
   Prepared prepare(const Op& op, std::initializer_list<const TensorType*> input_types,
-                   const Requests& requests) const {
+                   const Requests& requests) {
     std::vector<TensorType> inputs;
     for (const TensorType* input : input_types) inputs.push_back(*input);
     const std::vector<TensorType> outputs = output_types(op, inputs);
     Kernel kernel =
         prepare_kernel(op, {attributes_, inputs, outputs, std::span(requests).first(outputs.size()),
                             std::vector<Tensor>(inputs.size()), where_.device, where_.threads});
+    if (kernel.scratch_bytes == 0) return {std::move(kernel), {}};
     Tensor scratch = bytes_on(where_.device, kernel.scratch_bytes);
+    if (where_.stream != nullptr) {
+      // New memory is ready in the default stream's order.
+      Backend::of(where_.device).synchronize(nullptr);
+      has_scratch_on_stream_ = true;
+    }
     return {std::move(kernel), std::move(scratch)};
   }
 
@@ -126,8 +144,8 @@ class PoolingPlan::Passes {
     const auto& [kernel, scratch] = found->second;
     if (!kernel.run) return;
     Backend::of(where_.device).activate();
-    kernel.run({input_pointers, output_pointers, static_cast<std::byte*>(scratch.raw_data()),
-                where_.stream});
+    void* const memory = scratch.defined() ? scratch.raw_data() : nullptr;
+    kernel.run({input_pointers, output_pointers, static_cast<std::byte*>(memory), where_.stream});
   }
 
   const Registry& registry_ = default_registry();
@@ -136,6 +154,7 @@ class PoolingPlan::Passes {
   Layout layout_;
   std::vector<TensorType> outputs_;
   std::map<std::pair<std::string_view, Requests>, Prepared> prepared_;
+  bool has_scratch_on_stream_ = false;
 };
 
 PoolingPlan::PoolingPlan(const PoolOptions& options, const TensorType& input,

@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 
+#include "ops/pooling/direction.h"
 #include "ops/unpooling/geometry.h"
 #include "tarn/graph/kernel.h"
 
@@ -13,7 +14,7 @@ namespace tarn::unpooling {
 /// "MaxUnpoolBackward" takes (dy, indices, values), and reads only the type of the last.
 enum Input : std::size_t { data_input, indices_input, shape_input };
 
-enum class Direction : std::uint8_t { forward, backward };
+using pooling::Direction;
 
 Geometry make_geometry(const KernelSpec& spec, Direction direction);
 

@@ -2,6 +2,9 @@
 
 #include "tarn/ops/unpooling.h"
 
+#include <algorithm>
+#include <limits>
+
 #include "core/fail.h"
 #include "ops/add_request.h"
 #include "ops/families.h"

@@ -5,6 +5,8 @@
 
 #include <cmath>
 
+#include "tarn/core/backend.h"
+#include "tarn/ops/pooling_plan.h"
 #include "tests/support/gpu.h"
 #include "tests/support/seeds.h"
 #include "tests/support/tensors.h"
@@ -73,6 +75,18 @@ TEST_F(GpuPooling, AgreesWithTheCpuOnAlignedTensors) {
     ASSERT_TRUE(same_bits(max_pool_with_indices(x.to(gpu), options).indices,
                           max_pool_with_indices(x, options).indices));
   }
+}
+
+TEST_F(GpuPooling, APlanWithScratchRunsOnTheCallersStream) {
+  Backend& backend = Backend::of(gpu);
+  const Stream stream = backend.create_stream();
+  const Tensor x = Tensor::from<float>({1, 1, 3}, {1, 4, 2}).to(gpu);
+  const Tensor y = Tensor::empty({1, 1, 2}, DType::float32, gpu);
+  const Tensor indices = Tensor::empty(y.shape(), DType::int64, gpu);
+  PoolingPlan({.kernel = {2}}, x.type(), {.device = gpu, .stream = stream})
+      .forward_with_indices(x, y, indices);
+  EXPECT_EQ(indices.to_doubles(), std::vector<double>(2, 1));
+  backend.destroy_stream(stream);
 }
 
 }  // namespace

@@ -269,6 +269,36 @@ TEST_P(PoolingKnown, HugeWindowsCostNoMoreThanTheirCellsInTheInput) {
       .expect({0, 2.5, 0}, {0.5, 0.5, 0});
 }
 
+TEST_P(PoolingKnown, AnEmptyInputCostsNothingHoweverLongItsOtherAxes) {
+  const Tensor x = Tensor::empty({1, 2, 0, std::int64_t{1} << 45}, DType::float32, device());
+  EXPECT_EQ(global_pool(x, avg).to_doubles(), Values(2, 0));
+  const auto [y, indices] = max_pool_with_indices(x, {.output_size = {2, 3}});
+  EXPECT_EQ(y.to_doubles(), Values(12, lowest_value(DType::float32)));
+  EXPECT_EQ(indices.to_doubles(), Values(12, -1));
+}
+
+TEST_P(PoolingKnown, OneAxisMayGrowWhileAnotherShrinks) {
+  std::vector<Problem> problems;
+  for (const PoolType type : pool_types) {
+    for (const char* layout : {"NCHW", "NHWC"}) {
+      for (const auto& [kernel, stride] : {std::pair{37, 1}, {4, 4}, {5, 4}, {7, 9}}) {
+        for (const int tall : {2, 9}) {
+          problems.push_back({.options = {.type = type,
+                                          .kernel = {tall, kernel},
+                                          .stride = {1, stride},
+                                          .pad_begin = {8, 0},
+                                          .pad_end = {8, 0}},
+                              .channels = 2,
+                              .size = {2, 43},
+                              .layout = layout,
+                              .data = Data::ties});
+        }
+      }
+    }
+  }
+  expect_oracle_answers(problems, device());
+}
+
 TEST_P(PoolingKnown, PaddingMayFillWholeTiles) {
   constexpr std::int64_t pad = 40'000;
   const auto padded = [](const Values& middle, double empty) {

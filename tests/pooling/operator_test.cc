@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "tarn/core/limits.h"
 #include "tarn/ops/gradients.h"
 #include "tarn/ops/pooling.h"
 #include "tarn/ops/pooling_plan.h"
@@ -140,6 +141,41 @@ TEST(PoolingErrors, InputsThatDoNotFit) {
       FailsWith("NCW", "NWC"));
   EXPECT_THAT(making({{"kernel", "4000000000000, 1"}, {"dilation", "4000000000000, 1"}}),
               FailsWith("kernel (4000000000000, 1)"));
+}
+
+TEST(PoolingErrors, WindowsWhoseOffsetsWouldOverflow) {
+  const Tensor x = Tensor::zeros({1, 1, 2, 64}, DType::float32);
+  const auto pooling = [&](const PoolOptions& options) { return [=] { pool(x, options); }; };
+  constexpr std::int64_t far = max_elements / 2;
+  EXPECT_THAT(pooling({.kernel = {1, 1}, .stride = {far, 1}, .pad_begin = {far, 0}}),
+              FailsWith("(1, 1, 2, 64)", "2^56 elements"));
+  constexpr std::int64_t wide = 1 << 30;
+  EXPECT_THAT(pooling({.type = sum, .kernel = {wide, wide}, .pad_end = {wide - 1, wide - 1}}),
+              FailsWith("1152921504606846976 taps"));
+}
+
+class PoolingInLittleMemory : public testing::Test {
+ protected:
+  void SetUp() override { set_memory_limit(4 << 20); }
+  void TearDown() override { set_memory_limit(before_); }
+
+ private:
+  std::size_t before_ = memory_limit();
+};
+
+TEST_F(PoolingInLittleMemory, RefusesATableOfWindowsThatWouldNotFit) {
+  const Tensor x = Tensor::zeros({1, 1, 3}, DType::uint8);
+  EXPECT_THAT([&] { adaptive_pool(x, max, {1 << 20}); }, FailsWith("memory", "table of windows"));
+}
+
+TEST_F(PoolingInLittleMemory, ShrinksOneAxisBeforeItGrowsAnother) {
+  constexpr std::int64_t length = 4096;
+  const Tensor x = Tensor::from({1, 1, 1, length}, std::vector<float>(length, 1));
+  const PoolOptions options{.type = sum, .kernel = {length, length}, .pad = {length - 1, 0}};
+  const Tensor y = pool(x, options);
+  EXPECT_EQ(y.to_vector<float>(), std::vector<float>(length, length));
+  EXPECT_EQ(pool_backward(y, x, y, options).to_vector<float>(),
+            std::vector<float>(length, length * length));
 }
 
 TEST(PoolingErrors, AGradientOfTheWrongShape) {

@@ -1,27 +1,19 @@
 #include "ops/pooling/cpu/axis_map.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace tarn::pooling::cpu {
 
 AxisMap::AxisMap(const Axis& axis, Direction direction, bool by_tap)
-    : axis_(axis), direction_(direction), by_tap_(by_tap), source_step_(axis.dilation) {
-  if (is_forward()) return;
-  const std::int64_t common = std::gcd(axis.stride, axis.dilation);
-  source_step_ = axis.dilation / common;
-  tap_step_ = -axis.stride / common;
-}
-
-bool AxisMap::is_identity() const {
-  return !axis_.adaptive && axis_.kernel == 1 && axis_.in == axis_.out && axis_.pad_begin == 0 &&
-         axis_.pad_end >= 0 && (axis_.stride == 1 || axis_.out == 1);
-}
+    : axis_(axis),
+      direction_(direction),
+      by_tap_(by_tap),
+      source_step_(pooling::source_step(direction, axis)),
+      tap_step_(is_forward() ? 1 : -taps_apart(axis)) {}
 
 std::int64_t AxisMap::overlap() const {
   if (axis_.adaptive) return ceil_div(axis_.out, std::max<std::int64_t>(axis_.in, 1)) + 1;
-  const std::int64_t taps_apart = axis_.stride / std::gcd(axis_.stride, axis_.dilation);
-  return std::min(ceil_div(axis_.kernel, taps_apart), axis_.out);
+  return std::min(ceil_div(axis_.kernel, taps_apart(axis_)), axis_.out);
 }
 
 std::int64_t AxisMap::span() const {
@@ -86,7 +78,7 @@ Reach AxisMap::reach(const Segment& segment, std::int64_t index) const {
 
 std::vector<Run> AxisMap::runs(const Segment& segment) const {
   const std::int64_t size = segment.target.size();
-  if (is_identity()) return {{0, 1, size, {0, 1, 0}, 1}};
+  if (axis_.is_identity()) return {{0, 1, size, {0, 1, 0}, 1}};
   const std::int64_t step = period();
   std::vector<Run> runs;
   for (std::int64_t phase = 0; phase < std::min(step, size); ++phase) {

@@ -1,12 +1,11 @@
 #pragma once
 
-// The backward pass of a sum is a pooling too: each input cell sums the outputs that cover it. So
-// both directions are described alike, by the source cells that each target cell reads.
+// Which source cells each target cell of one axis reads, in either direction.
 
 #include <cstdint>
 #include <vector>
 
-#include "ops/pooling/geometry.h"
+#include "ops/pooling/direction.h"
 
 namespace tarn::pooling::cpu {
 
@@ -14,8 +13,6 @@ using Cells = Range<std::int64_t>;
 
 /// The widest stride that vectors can be split into phases by.
 inline constexpr std::int64_t most_phases = 4;
-
-enum class Direction : std::uint8_t { forward, backward };
 
 /// The source cells of one target cell: `count` of them from `first`, a `source_step` apart.
 struct Reach {
@@ -48,16 +45,14 @@ class AxisMap {
   AxisMap(const Axis& axis, Direction direction, bool by_tap = false);
 
   const Axis& axis() const { return axis_; }
-  std::int64_t source_size() const { return is_forward() ? axis_.in : axis_.out; }
-  std::int64_t target_size() const { return is_forward() ? axis_.out : axis_.in; }
+  std::int64_t source_size() const { return source_count(direction_, axis_); }
+  std::int64_t target_size() const { return target_count(direction_, axis_); }
   std::int64_t source_step() const { return source_step_; }
   std::int64_t tap_step() const { return tap_step_; }
   /// Away from the edges, reaches repeat after this many target cells.
   std::int64_t period() const { return is_forward() || is_spread() ? 1 : axis_.stride; }
   /// Target cells this far apart read from the same grid of `source_step`.
   std::int64_t grid_period() const { return is_forward() ? source_step_ : axis_.dilation; }
-
-  bool is_identity() const;
 
   /// About how many windows lie over an input cell.
   std::int64_t overlap() const;

@@ -1,5 +1,7 @@
 #include "ops/pooling/cpu/kernels.h"
 
+#include <algorithm>
+#include <array>
 #include <memory>
 #include <utility>
 
@@ -86,9 +88,7 @@ Kernel prepare_max_backward_from_input(const Task& task, const KernelSpec& spec)
   const Kernel search =
       prepare_task({.geometry = task.geometry, .request = Request::null, .writes_workspace = true},
                    spec.threads);
-  const std::size_t workspace_bytes =
-      round_up(static_cast<std::size_t>(task.geometry.output_size() * task.geometry.choice_bytes()),
-               Backend::alignment);
+  const std::size_t workspace_bytes = round_up(task.geometry.workspace_bytes(), Backend::alignment);
   kernel.run = [=, find = search.run,
                 from_workspace = std::move(kernel.run)](const KernelCall& call) {
     std::byte* const workspace = call.scratch;
@@ -107,14 +107,8 @@ Kernel prepare_max_backward_from_input(const Task& task, const KernelSpec& spec)
 
 Kernel prepare_forward(const KernelSpec& spec) {
   Task task = task_of(spec, Direction::forward);
-  if (task.geometry.type == PoolType::max) {
-    if (spec.requests[indices_output] == Request::add ||
-        spec.requests[workspace_output] == Request::add) {
-      fail("cannot add to its indices or its workspace");
-    }
-    task.writes_indices = spec.requests[indices_output] == Request::write;
-    task.writes_workspace = spec.requests[workspace_output] == Request::write;
-  }
+  task.writes_indices = is_written(spec, indices_output);
+  task.writes_workspace = is_written(spec, workspace_output);
   return prepare_zeroing_tails(task, spec);
 }
 

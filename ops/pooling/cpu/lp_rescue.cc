@@ -12,7 +12,7 @@ class Rescue {
   explicit Rescue(const PausedTile& paused)
       : paused_(paused),
         p_(paused.strategy.task.geometry.p),
-        is_signed_(paused.strategy.task.geometry.lp_signed && p_ == 3) {}
+        is_signed_(paused.strategy.task.geometry.has_signed_cubes) {}
 
   double forward(const Extent& index) const {
     double largest = 0;

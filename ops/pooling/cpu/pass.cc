@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/memory_check.h"
 #include "core/parallel.h"
 #include "ops/pooling/cpu/interludes.h"
 
@@ -20,6 +21,20 @@ Extent digits(std::int64_t number, const std::array<AxisCut, tile_rank>& cuts, B
   return index;
 }
 
+/// About what one program holds. A scan lists its windows, and has a call for each of its grids.
+double program_bytes(const Strategy& strategy, const std::array<AxisCut, tile_rank>& cuts) {
+  double bytes = sizeof(Program) + strategy.stages.size() * sizeof(Call);
+  for (const Stage& stage : strategy.stages) {
+    if (stage.kind != Stage::Kind::scan && stage.kind != Stage::Kind::transpose) continue;
+    const std::size_t axis = stage.first_axis();
+    if (!strategy.scans(axis)) continue;
+    const auto windows = static_cast<double>(cuts[axis].target(0).size());
+    const double grids = std::min(static_cast<double>(strategy.maps[axis].grid_period()), windows);
+    bytes += windows * sizeof(ScanWindow) + grids * sizeof(Call);
+  }
+  return bytes;
+}
+
 }  // namespace
 
 Pass::Pass(const Task& task, int threads)
@@ -34,6 +49,8 @@ Pass::Pass(const Task& task, int threads)
     tile_count_ *= cut.count();
     kinds *= cut.kind_count();
   }
+  require_memory(static_cast<double>(kinds) * program_bytes(strategy_, cuts_),
+                 "a table of windows");
   programs_.reserve(static_cast<std::size_t>(kinds));
   for (std::int64_t number = 0; number < kinds; ++number) {
     const Extent kind = digits(number, cuts_, &AxisCut::kind_count);
@@ -54,6 +71,7 @@ Pass::Pass(const Task& task, int threads)
       std::array{Memory::source, Memory::beside_source, Memory::target, Memory::beside_target},
       tensor_views_.begin(), [&](Memory memory) { return tensor_view(strategy_, memory); });
   if (tile_count_ == 1) threads_ = 1;
+  require_memory(static_cast<double>(worker_bytes_) * threads_, "the scratch for its windows");
 }
 
 std::size_t Pass::held_bytes() const {

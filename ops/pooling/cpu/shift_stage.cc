@@ -2,6 +2,7 @@
 // whole, and a stride splits them into phases, so every tap is a shifted load.
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 #include "ops/pooling/cpu/tile_writer.h"
@@ -13,14 +14,6 @@ namespace {
 /// taps. Its cost then grows with the logarithm of its width.
 constexpr std::int64_t level_radix = 4;
 constexpr std::int64_t most_direct_taps = 8;
-
-/// The cells from one tap to the next within a phase, and the taps that this skips.
-std::int64_t phase_step(const Axis& axis) {
-  return axis.dilation / std::gcd(axis.stride, axis.dilation);
-}
-std::int64_t taps_apart(const Axis& axis) {
-  return axis.stride / std::gcd(axis.stride, axis.dilation);
-}
 
 Extent with_width(Extent extent, std::int64_t width) {
   extent[width_axis] = width;
@@ -73,7 +66,8 @@ Block TileWriter::allocate_padded(const Extent& extent, bool with_ranks) {
 /// `levels[0]` is a dense block in the scratch, if any series is long.
 std::vector<Tap> TileWriter::taps_of(std::span<const Reach> series, std::vector<Block>& levels) {
   const Axis& axis = strategy_.maps[width_axis].axis();
-  const std::int64_t step = phase_step(axis);
+  // Within a phase, taps are as far apart as the windows over one cell.
+  const std::int64_t step = windows_apart(axis);
   const std::int64_t rank_step = taps_apart(axis);
   const auto add_level = [&](std::int64_t span) {
     const Block& below = levels.back();

@@ -1,7 +1,9 @@
 #include "ops/pooling/cpu/stage_choice.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <functional>
 
 namespace tarn::pooling::cpu {
 namespace {
@@ -100,13 +102,24 @@ bool merges(const Strategy& strategy, const Stage& before, Kind kind, std::size_
 }
 
 /// The width is dearest, so it goes where the data is smallest: last going forward, first going
-/// back.
-void add_separable_stages(Strategy& strategy) {
+/// back. But where one axis would grow the data far beyond both tensors before another shrinks it,
+/// those that shrink go first.
+std::array<TileAxis, 3> order_of_axes(const Strategy& strategy) {
   std::array order{depth_axis, height_axis, width_axis};
   if (!strategy.is_forward()) std::ranges::reverse(order);
+  const auto shrinkage = [&](TileAxis axis) { return cost_of(strategy, only(axis)).shrinkage; };
+  constexpr double most_growth = 4;
+  const double least = std::min(cost_of(strategy, spatial_axes()).shrinkage, 1.0) / most_growth;
+  if (shrinkage(order[0]) * std::min(shrinkage(order[1]), 1.0) < least) {
+    std::ranges::stable_sort(order, std::greater(), shrinkage);
+  }
+  return order;
+}
+
+void add_separable_stages(Strategy& strategy) {
   std::vector<Stage>& stages = strategy.stages;
-  for (const std::size_t axis : order) {
-    if (strategy.maps[axis].is_identity()) continue;
+  for (const std::size_t axis : order_of_axes(strategy)) {
+    if (strategy.maps[axis].axis().is_identity()) continue;
     const Kind kind = method_for(strategy, axis);
     if (!stages.empty() && merges(strategy, stages.back(), kind, axis)) {
       stages.back().axes.set(axis);
@@ -157,16 +170,11 @@ bool can_divide(const Strategy& strategy) {
 bool divides_last(const Strategy& strategy) {
   if (strategy.is_forward()) return true;
   const Geometry& geometry = strategy.task.geometry;
-  const bool is_uniform =
-      geometry.divisor_override != 0 || std::ranges::all_of(geometry.axes, [&](const Axis& axis) {
-        return counts_every_tap(geometry, axis, {0, axis.out});
-      });
-  const std::int64_t divisor =
-      geometry.divisor_override != 0 ? geometry.divisor_override : geometry.window_taps();
+  const std::int64_t divisor = geometry.common_divisor();
   const bool is_cheap = std::has_single_bit(static_cast<std::uint64_t>(divisor)) ||
                         geometry.input_cells() <= 2 * geometry.output_cells() ||
                         strategy.has(Kind::spread);
-  return is_uniform && is_cheap && can_divide(strategy);
+  return divisor != 0 && is_cheap && can_divide(strategy);
 }
 
 /// A target that cannot stay in the last cache is better written without being read into it.

@@ -12,6 +12,12 @@ using Kind = Stage::Kind;
 /// Changes neither the order of the elements, nor the numbering of taps and indices.
 Geometry simplified(Geometry geometry, Direction direction) {
   const auto is_absent = [&](const Axis& axis) { return axis.in == 1 && axis.is_global(); };
+  // One empty axis empties every window, and then the others need no room, however long they are.
+  if (geometry.input_cells() == 0) {
+    for (Axis& axis : geometry.axes) {
+      if (!is_absent(axis)) axis.in = 0;
+    }
+  }
   // Rows are long where the width is the last axis that matters.
   for (std::size_t i = 1; i < 3; ++i) {
     if (is_absent(geometry.axes[i])) {
@@ -57,13 +63,6 @@ DType choose_lane(const Task& task) {
 }
 
 }  // namespace
-
-bool counts_every_tap(const Geometry& geometry, const Axis& axis, const Cells& outputs) {
-  const auto is_whole = [&](std::int64_t output) {
-    return geometry.counted_taps(axis.window(output)) == axis.kernel;
-  };
-  return !axis.adaptive && is_whole(outputs.begin) && is_whole(outputs.end - 1);
-}
 
 Strategy::Strategy(const Task& given) : task(given) {
   task.geometry = simplified(given.geometry, task.direction);

@@ -4,6 +4,7 @@
 // Windows are boxes, so each spatial axis can be reduced on its own.
 
 #include <array>
+#include <bit>
 #include <bitset>
 #include <cstdint>
 #include <string>
@@ -47,6 +48,9 @@ struct Stage {
   /// Whether it also divides as `avg` does.
   bool divides = false;
 
+  /// The outermost of `axes`, of which a scan or a transpose has just one.
+  std::size_t first_axis() const { return std::countr_zero(axes.to_ulong()); }
+
   /// Whether it goes from its input to its output with nothing stored in between.
   bool is_direct() const {
     return kind == Kind::fold || kind == Kind::group || kind == Kind::spread;
@@ -63,9 +67,6 @@ struct Task {
 
   bool records_choices() const { return writes_indices || writes_workspace; }
 };
-
-/// Whether each of these outputs of `avg` counts the axis's whole kernel toward its divisor.
-bool counts_every_tap(const Geometry& geometry, const Axis& axis, const Cells& outputs);
 
 struct Strategy {
   explicit Strategy(const Task& given);

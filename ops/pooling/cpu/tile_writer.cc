@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
+
+#include "ops/pooling/lowest_finite.h"
 
 namespace tarn::pooling::cpu {
 namespace {
@@ -14,22 +15,17 @@ bool only_stores(const Stage& stage) {
   return stage.kind == Kind::narrow || stage.kind == Kind::stream;
 }
 
-double lowest_finite(DType dtype) {
-  switch (dtype) {
-    case DType::float64: return std::numeric_limits<double>::lowest();
-    case DType::float16: return -65504;
-    case DType::bfloat16: return -0x1.FEp127;
-    case DType::int8: return -128;
-    case DType::uint8: return 0;
-    default: return std::numeric_limits<float>::lowest();
-  }
+double value_of_empty_max(DType dtype) {
+  return visit_dtype(dtype, []<class T>(std::type_identity<T>) {
+    return static_cast<double>(lowest_finite<T>());
+  });
 }
 
 /// What each output along an axis brings to its divisor. One value stands for all if they are
 /// equal.
 std::vector<double> tap_counts(const Geometry& geometry, const Axis& axis, const Cells& outputs) {
   if (geometry.divisor_override != 0 || outputs.size() == 0) return {1};
-  if (counts_every_tap(geometry, axis, outputs)) return {static_cast<double>(axis.kernel)};
+  if (geometry.counts_every_tap(axis, outputs)) return {static_cast<double>(axis.kernel)};
   std::vector<double> counts;
   for (std::int64_t output = outputs.begin; output < outputs.end; ++output) {
     // The sum of an empty window is 0, and stays so.
@@ -124,11 +120,7 @@ void TileWriter::write_stage(const Stage& stage, const Block& given, const Block
   if (reads_choices() && stage.axes.any()) in.ranks = tensor_view(strategy_, Memory::beside_source);
   switch (stage.kind) {
     case Kind::fold: return fold_runs(runs_along(stage.axes), in, out, divisor_view);
-    case Kind::scan:
-      return scan(stage.axes[depth_axis]    ? depth_axis
-                  : stage.axes[height_axis] ? height_axis
-                                            : width_axis,
-                  in, out);
+    case Kind::scan: return scan(stage.first_axis(), in, out);
     case Kind::shift:
       return is_forward ? shift_forward(in, out, divisor_view)
                         : shift_backward(stage.axes, in, out, divisor_view);
@@ -175,7 +167,7 @@ void TileWriter::write_lp_step(LpStep step, const Block& in, const Block& out) {
   const View flag{alarm.values.memory, alarm.values.offset};
   if (Call* call = add_call(program_.calls, in.extent, {in.values, saved, out.values, flag})) {
     call->instruction.scalar = geometry.p;
-    call->instruction.run = lp_kernel(step, strategy_.lane, geometry.lp_signed && geometry.p == 3);
+    call->instruction.run = lp_kernel(step, strategy_.lane, geometry.has_signed_cubes);
   }
   if (is_last) pause(alarm, out);
 }
@@ -210,7 +202,7 @@ void TileWriter::fill_empty_windows(const Block& block) {
       if (run.reach.count > 0) continue;
       const Block empty = block.part(axis, run.first_target, run.length);
       fill(program_.calls, empty.extent, empty.values,
-           lowest_finite(strategy_.task.geometry.dtype));
+           value_of_empty_max(strategy_.task.geometry.dtype));
     }
   }
 }

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cstdint>
-#include <vector>
 
 #include "ops/pooling/cpu/strategy.h"
 #include "ops/pooling/cpu/tile_writer.h"

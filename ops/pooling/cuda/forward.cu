@@ -1,3 +1,4 @@
+#include "ops/floating.h"
 #include "ops/pooling/cuda/lp_rules.h"
 #include "ops/pooling/cuda/max_rules.h"
 #include "ops/pooling/cuda/sum_rules.h"
@@ -6,7 +7,7 @@
 namespace tarn::pooling::gpu {
 
 Variant forward_variant(const Geometry& geometry, bool records_choices) {
-  const auto choose = [&]<class T>(T) {
+  const auto choose = [&]<class T>(std::type_identity<T>) {
     if (geometry.type == PoolType::max) {
       return records_choices ? variant_of<MaxWithChoice, T>() : variant_of<Max, T>();
     }
@@ -15,9 +16,9 @@ Variant forward_variant(const Geometry& geometry, bool records_choices) {
     }
     return variant_of<Average, T>();
   };
-  if (geometry.dtype == DType::int8) return choose(std::int8_t{});
-  if (geometry.dtype == DType::uint8) return choose(std::uint8_t{});
-  return for_floating(geometry.dtype, choose);
+  if (geometry.dtype == DType::int8) return choose(std::type_identity<std::int8_t>{});
+  if (geometry.dtype == DType::uint8) return choose(std::type_identity<std::uint8_t>{});
+  return visit_floating(geometry.dtype, choose);
 }
 
 }  // namespace tarn::pooling::gpu

@@ -1,6 +1,5 @@
 // FCompute<Gpu> of "Pooling", "PoolingBackward" and "MaxPoolingBackward".
 
-#include <algorithm>
 #include <optional>
 #include <string>
 
@@ -16,31 +15,19 @@
 namespace tarn::pooling::gpu {
 namespace {
 
-/// The divisor that all windows have, or 0.
-double fixed_divisor(const Geometry& geometry) {
-  if (geometry.type != PoolType::avg) return 1;
-  if (geometry.divisor_override != 0) return static_cast<double>(geometry.divisor_override);
-  const bool all_are_whole = std::ranges::all_of(geometry.axes, [&](const Axis& axis) {
-    return !axis.adaptive && geometry.counted_taps(axis.window(0)) == axis.kernel &&
-           geometry.counted_taps(axis.window(axis.out - 1)) == axis.kernel;
-  });
-  return all_are_whole ? static_cast<double>(geometry.window_taps()) : 0;
-}
-
 Choices choices_at(const Geometry& geometry, const void* data) {
   return {static_cast<std::uint8_t*>(const_cast<void*>(data)), geometry.output_size(),
           geometry.choice_bytes()};
-}
-
-std::size_t choices_size(const Geometry& geometry) {
-  return static_cast<std::size_t>(geometry.output_size() * geometry.choice_bytes());
 }
 
 /// One direction of one pooling, on the kernel that suits it.
 class Pass {
  public:
   Pass(const Geometry& geometry, const Variant& variant, Request request, Device device)
-      : geometry_(geometry), variant_(variant), fixed_divisor_(fixed_divisor(geometry)) {
+      : geometry_(geometry),
+        variant_(variant),
+        fixed_divisor_(
+            geometry.type == PoolType::avg ? static_cast<double>(geometry.common_divisor()) : 1) {
     if (variant.launch_strips != nullptr && request != Request::add) {
       const Direction direction = variant.footprint.direction;
       aligned_strips_ = plan_strips(geometry, direction, /*is_aligned=*/true);
@@ -64,7 +51,7 @@ class Pass {
   void run(Operands operands, Stream stream) const {
     operands.fixed_divisor = fixed_divisor_;
     operands.p = geometry_.p;
-    operands.lp_signed = geometry_.lp_signed;
+    operands.has_signed_cubes = geometry_.has_signed_cubes;
     if (const auto& strips = operands.are_aligned() ? aligned_strips_ : strips_) {
       variant_.launch_strips(*strips, operands, stream);
     } else if (tiling_) {
@@ -86,12 +73,6 @@ class Pass {
   std::optional<Tiling> tiling_;
   double fixed_divisor_;
 };
-
-bool is_written(const KernelSpec& spec, Output output) {
-  if (output >= spec.requests.size()) return false;
-  if (spec.requests[output] == Request::add) fail("cannot add to its indices or its workspace");
-  return spec.requests[output] == Request::write;
-}
 
 Kernel prepare_forward(const KernelSpec& spec) {
   const Geometry geometry = make_geometry(spec.options<PoolOptions>(), spec.inputs[0]);
@@ -116,7 +97,7 @@ Kernel prepare_forward(const KernelSpec& spec) {
     if (!indices) return;
     launch_indices(geometry, choices, call.output<std::int64_t>(indices_output), call.stream);
   };
-  return {run, pass.name(), indices && !workspace ? choices_size(geometry) : 0};
+  return {run, pass.name(), indices && !workspace ? geometry.workspace_bytes() : 0};
 }
 
 Kernel prepare_gradient(const KernelSpec& spec, bool has_workspace) {
@@ -142,7 +123,7 @@ Kernel prepare_gradient(const KernelSpec& spec, bool has_workspace) {
     }
     pass.run(operands, call.stream);
   };
-  return {run, pass.name(), chooser ? choices_size(geometry) : 0};
+  return {run, pass.name(), chooser ? geometry.workspace_bytes() : 0};
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ struct LpRule : Rule<Form> {
   explicit LpRule(const Operands& operands)
       : Rule<Form>(operands),
         p(static_cast<Real>(min_of<double>(operands.p, std::numeric_limits<Real>::max()))),
-        has_signed_cubes(operands.lp_signed && operands.p == 3) {}
+        has_signed_cubes(operands.has_signed_cubes) {}
 
   /// Adds two scaled sums under the larger of their scales, or under the smaller.
   template <bool UnderLarger>
@@ -50,7 +50,6 @@ struct LpRule : Rule<Form> {
   }
 
   Real p;
-  /// The signed form differs only for p = 3: p = 1 arrives as `sum`, and squares have no sign.
   bool has_signed_cubes;
 };
 

@@ -3,17 +3,9 @@
 // `max`: its values alone, its values with their choices, and the gradient from those choices.
 
 #include "ops/pooling/cuda/rule.h"
+#include "ops/pooling/lowest_finite.h"
 
 namespace tarn::pooling::gpu {
-
-template <class T>
-__device__ __forceinline__ T lowest_finite() {
-  if constexpr (HalfFloat<T>) {
-    return bits_as<T>(static_cast<std::uint16_t>(std::is_same_v<T, float16> ? 0xFBFF : 0xFF7F));
-  } else {
-    return std::numeric_limits<T>::lowest();
-  }
-}
 
 template <class T>
 __device__ __forceinline__ T below_all() {

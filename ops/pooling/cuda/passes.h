@@ -35,7 +35,7 @@ struct Operands {
   /// 0 if each window counts its own taps.
   double fixed_divisor = 0;
   double p = 2;
-  bool lp_signed = false;
+  bool has_signed_cubes = false;
 
   bool are_aligned() const {
     using tarn::gpu::is_aligned;

@@ -1,18 +1,14 @@
 #pragma once
 
-// Both directions of pooling gather: a target cell combines a span of source cells on each axis.
-// Forward, the targets are outputs. Backward they are inputs, so no two threads write one cell.
+// The span of source cells that a target cell combines along one axis.
 
 #include <algorithm>
 #include <cstdint>
 #include <limits>
-#include <numeric>
 
-#include "ops/pooling/geometry.h"
+#include "ops/pooling/direction.h"
 
 namespace tarn::pooling::gpu {
-
-enum class Direction : std::uint8_t { forward, backward };
 
 /// Kernels see a tensor as [group, depth, height, width, column] of packs.
 inline constexpr int tile_rank = 5;
@@ -40,21 +36,6 @@ struct Span {
   Index first;
   Index count;
 };
-
-template <class Index>
-TARN_HOST_DEVICE Index source_count(Direction direction, const BasicAxis<Index>& axis) {
-  return direction == Direction::forward ? axis.in : axis.out;
-}
-
-template <class Index>
-TARN_HOST_DEVICE Index target_count(Direction direction, const BasicAxis<Index>& axis) {
-  return direction == Direction::forward ? axis.out : axis.in;
-}
-
-inline std::int64_t source_step(Direction direction, const Axis& axis) {
-  return axis.dilation /
-         (direction == Direction::forward ? 1 : std::gcd(axis.dilation, axis.stride));
-}
 
 template <Direction direction, class Index>
 TARN_HOST_DEVICE Span<Index> span_of(const BasicAxis<Index>& axis, Index step, Index target) {

@@ -34,11 +34,6 @@ std::int64_t most_sources(const Reach& reach, std::int64_t targets) {
                         : ceil_div(last_end - reach.begin, reach.divisor);
 }
 
-bool changes_nothing(const Axis& axis) {
-  return axis.kernel == 1 && axis.stride == 1 && axis.in == axis.out && axis.pad_begin == 0 &&
-         axis.pad_end == 0;
-}
-
 std::int64_t table_entries(const Box& box) { return box[1] + box[2] + box[3]; }
 
 }  // namespace
@@ -72,7 +67,7 @@ void TileSpace::choose_sweeps() {
   int idle_axis = -1;
   for (int i = 0; i < 3; ++i) {
     const int spatial = is_forward() ? 2 - i : i;
-    if (changes_nothing(geometry.axes[spatial])) {
+    if (geometry.axes[spatial].is_identity()) {
       idle_axis = spatial;
     } else {
       swept[sweep_count++] = spatial;

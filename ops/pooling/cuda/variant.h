@@ -27,15 +27,4 @@ Variant variant_of() {
   return variant;
 }
 
-/// Calls `choose` with the C++ type of a floating-point `dtype`.
-template <class Choose>
-Variant for_floating(DType dtype, const Choose& choose) {
-  switch (dtype) {
-    case DType::float64: return choose(double{});
-    case DType::float16: return choose(float16{});
-    case DType::bfloat16: return choose(bfloat16{});
-    default: return choose(float{});
-  }
-}
-
 }  // namespace tarn::pooling::gpu
