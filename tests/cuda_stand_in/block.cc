@@ -4,10 +4,10 @@
 #include "tests/cuda_stand_in/block.h"
 
 #include <array>
+#include <bit>
 #include <cstdio>
 #include <cstdlib>
 #include <deque>
-#include <mutex>
 #include <vector>
 
 #include "tests/cuda_stand_in/fiber.h"
@@ -25,8 +25,8 @@ struct Thread {
   /// The lanes that it waits for, or 0.
   unsigned mask = 0;
   unsigned source = 0;
-  std::uint64_t offer = 0;
-  WarpReply reply{};
+  unsigned offer = 0;
+  unsigned reply = 0;
   dim3 index;
 };
 
@@ -38,8 +38,8 @@ struct Warp {
 class Scheduler {
  public:
   void run_block(const std::function<void()>& body);
-  int meet_block(bool vote);
-  WarpReply meet_warp(unsigned mask, std::uint64_t offer, unsigned source);
+  void meet_block();
+  unsigned meet_warp(unsigned mask, unsigned offer, unsigned source);
   unsigned lane() const { return running_ % warp_size; }
 
  private:
@@ -63,7 +63,7 @@ class Scheduler {
   bool backwards_ = false;
 
   std::vector<unsigned> at_barrier_;
-  int votes_ = 0;
+
   std::deque<unsigned> ready_;
 
   Fiber host_;
@@ -145,26 +145,19 @@ Fiber& Scheduler::next_fiber() {
   return fiber;
 }
 
-int Scheduler::meet_block(bool vote) {
-  const Thread& self = threads_[running_];
+void Scheduler::meet_block() {
   at_barrier_.push_back(running_);
-  votes_ += vote;
   release_block_if_complete();
   give_way();
-  return static_cast<int>(self.reply.value);
 }
 
 void Scheduler::release_block_if_complete() {
   if (at_barrier_.size() < alive_) return;
-  for (const unsigned thread : at_barrier_) {
-    threads_[thread].reply.value = static_cast<std::uint64_t>(votes_);
-    ready_.push_back(thread);
-  }
+  ready_.insert(ready_.end(), at_barrier_.begin(), at_barrier_.end());
   at_barrier_.clear();
-  votes_ = 0;
 }
 
-WarpReply Scheduler::meet_warp(unsigned mask, std::uint64_t offer, unsigned source) {
+unsigned Scheduler::meet_warp(unsigned mask, unsigned offer, unsigned source) {
   if ((mask >> lane() & 1) == 0) trap("a shuffle whose mask leaves out the calling lane");
   Thread& self = threads_[running_];
   self.mask = mask;
@@ -180,16 +173,13 @@ void Scheduler::release_warp_if_complete(unsigned warp, unsigned mask) {
   const unsigned present = mask & warps_[warp].alive;
   if ((present & ~warps_[warp].waiting) != 0) return;
   Thread* const lanes = &threads_[warp * warp_size];
-  unsigned ballot = 0;
   for (unsigned left = present; left != 0; left &= left - 1) {
-    const int lane = std::countr_zero(left);
-    if (lanes[lane].mask != mask) return;
-    if (lanes[lane].offer != 0) ballot |= 1U << lane;
+    if (lanes[std::countr_zero(left)].mask != mask) return;
   }
   for (unsigned left = present; left != 0; left &= left - 1) {
     Thread& thread = lanes[std::countr_zero(left)];
     const bool has_source = (present >> thread.source & 1) != 0;
-    thread.reply = {has_source ? lanes[thread.source].offer : ~std::uint64_t{0}, ballot};
+    thread.reply = has_source ? lanes[thread.source].offer : ~0U;
     thread.mask = 0;
     ready_.push_back(warp * warp_size + std::countr_zero(left));
   }
@@ -204,9 +194,9 @@ void trap(const char* what) {
   std::abort();
 }
 
-int meet_block(bool vote) { return scheduler.meet_block(vote); }
+void meet_block() { scheduler.meet_block(); }
 
-WarpReply meet_warp(unsigned mask, std::uint64_t offer, unsigned source) {
+unsigned meet_warp(unsigned mask, unsigned offer, unsigned source) {
   return scheduler.meet_warp(mask, offer, source);
 }
 
@@ -214,8 +204,6 @@ unsigned lane() { return scheduler.lane(); }
 
 void run_grid(dim3 grid, dim3 block, std::size_t shared_bytes,
               const std::function<void()>& thread) {
-  static std::mutex device;
-  const std::lock_guard lock(device);
   gridDim = grid;
   blockDim = block;
   // Exactly the size asked for, so that AddressSanitizer sees an overrun.

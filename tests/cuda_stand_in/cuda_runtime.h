@@ -1,8 +1,8 @@
 #pragma once
 
-// Stands in for CUDA's header of this name, so that g++ can compile the CUDA back end and tests can
-// run it on the host. It has the part of the runtime's interface that Tarn uses; builtins.h has
-// what kernels use.
+// Stands in for CUDA's header of this name, so that a C++ compiler can compile the CUDA back end
+// and tests can run it on the host. It has the part of the runtime's interface that Tarn uses;
+// builtins.h has what kernels use.
 
 #define TARN_CUDA_STAND_IN
 
@@ -11,10 +11,11 @@
 #include <type_traits>
 
 #include "tests/cuda_stand_in/builtins.h"
+#include "tests/cuda_stand_in/memory.h"
 
 enum cudaError_t { cudaSuccess, cudaErrorMemoryAllocation, cudaErrorInvalidValue };
 enum cudaDeviceAttr { cudaDevAttrMultiProcessorCount, cudaDevAttrComputeCapabilityMajor };
-enum cudaMemcpyKind { cudaMemcpyDeviceToDevice, cudaMemcpyDefault };
+enum cudaMemcpyKind { cudaMemcpyDefault };
 enum cudaMemAllocationType { cudaMemAllocationTypePinned };
 enum cudaMemLocationType { cudaMemLocationTypeDevice };
 enum cudaMemPoolAttr { cudaMemPoolAttrReleaseThreshold };
@@ -86,11 +87,19 @@ namespace stand_in {
 /// Checks the geometry against a GPU's limits, and queues a run of `thread` for each thread of it.
 cudaError_t launch(const cudaLaunchConfig_t& config, std::function<void()> thread);
 
+template <class Parameter>
+void require_on_device(const Parameter& parameter) {
+  if constexpr (std::is_pointer_v<Parameter>) {
+    if (parameter != nullptr && !is_device_memory(parameter)) trap("a host pointer for a kernel");
+  }
+}
+
 template <class... Parameters>
 std::function<void()> bind(void (*kernel)(Parameters...),
                            std::type_identity_t<Parameters>... parameters) {
   static_assert((sizeof(Parameters) + ... + 0) <= 4096, "a kernel's parameters are too large");
   static_assert((std::is_trivially_copyable_v<Parameters> && ...));
+  (require_on_device(parameters), ...);
   return [=] { kernel(parameters...); };
 }
 

@@ -1,13 +1,13 @@
-// Memory, streams and graphs. Work runs as it is queued, unless its stream is being captured.
+// Streams and graphs. Work runs as it is queued, unless its stream is being captured.
 
 #include <cuda_runtime.h>
 
-#include <cstdlib>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "tests/cuda_stand_in/block.h"
+#include "tests/cuda_stand_in/memory.h"
 
 struct CUgraph_st {
   std::vector<std::function<void()>> steps;
@@ -21,16 +21,18 @@ namespace {
 
 /// Few, so that small problems are enough to make kernels loop over their grids.
 constexpr int multiprocessors = 4;
-constexpr std::size_t largest_allocation = std::size_t{16} << 30;
+/// What this thread queues on another stream meanwhile would be missing from the graph.
+thread_local bool is_recording = false;
 
 bool is_capturing(cudaStream_t stream) { return stream != nullptr && stream->capture; }
 
 cudaError_t enqueue(cudaStream_t stream, std::function<void()> step) {
   if (is_capturing(stream)) {
     stream->capture->steps.push_back(std::move(step));
-  } else {
-    step();
+    return cudaSuccess;
   }
+  if (is_recording) return cudaErrorInvalidValue;
+  stand_in::run_on_device(step);
   return cudaSuccess;
 }
 
@@ -70,24 +72,27 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
 }
 
 cudaError_t cudaMallocFromPoolAsync(void** data, std::size_t bytes, cudaMemPool_t, cudaStream_t) {
-  if (bytes > largest_allocation || posix_memalign(data, 256, bytes) != 0) {
-    return cudaErrorMemoryAllocation;
-  }
-  memset(*data, 0xFF, bytes);
-  return cudaSuccess;
+  if (is_recording) return cudaErrorInvalidValue;
+  *data = stand_in::allocate(bytes);
+  return *data != nullptr ? cudaSuccess : cudaErrorMemoryAllocation;
 }
 
 cudaError_t cudaFreeAsync(void* data, cudaStream_t) {
-  std::free(data);
+  stand_in::release(data);
   return cudaSuccess;
 }
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind,
                             cudaStream_t stream) {
+  // A graph would keep the host's address, and not what it holds now.
+  if (is_recording && !(stand_in::is_device_memory(to) && stand_in::is_device_memory(from))) {
+    return cudaErrorInvalidValue;
+  }
   return enqueue(stream, [=] { memcpy(to, from, bytes); });
 }
 
 cudaError_t cudaMemsetAsync(void* data, int byte, std::size_t bytes, cudaStream_t stream) {
+  if (bytes > 0 && !stand_in::is_device_memory(data)) return cudaErrorInvalidValue;
   return enqueue(stream, [=] { memset(data, byte, bytes); });
 }
 
@@ -101,7 +106,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  return is_capturing(stream) ? cudaErrorInvalidValue : cudaSuccess;
+  return is_recording || is_capturing(stream) ? cudaErrorInvalidValue : cudaSuccess;
 }
 
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
@@ -112,11 +117,13 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) {
   if (stream == nullptr || is_capturing(stream)) return cudaErrorInvalidValue;
   stream->capture.emplace();
+  is_recording = true;
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   if (!is_capturing(stream)) return cudaErrorInvalidValue;
+  is_recording = false;
   return answer(graph, new CUgraph_st(*std::exchange(stream->capture, std::nullopt)));
 }
 
@@ -126,7 +133,7 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
   if (is_capturing(stream)) return cudaErrorInvalidValue;
-  for (const auto& step : graph->steps) step();
+  for (const auto& step : graph->steps) stand_in::run_on_device(step);
   return cudaSuccess;
 }
 

@@ -50,6 +50,9 @@ Guarded::Guarded(const TensorType& type, Device device) {
   memory_ = Tensor::from({std::ssize(bytes)}, bytes).to(device);
   std::uint8_t* const first = memory_.data<std::uint8_t>();
   tensor_ = Tensor::view(first + guard, type, device, std::make_shared<Tensor>(memory_));
+  // The stand-in for a GPU hides its memory from the host. Opened, it keeps the poison of the
+  // guards.
+  ASAN_UNPOISON_MEMORY_REGION(first, bytes.size());
   ASAN_POISON_MEMORY_REGION(first, guard);
   ASAN_POISON_MEMORY_REGION(first + guard + type.bytes(), guard);
 }
