@@ -8,6 +8,8 @@
 #include <random>
 #include <system_error>
 
+#include "core/memory_check.h"
+
 namespace tarn {
 namespace {
 
@@ -74,19 +76,20 @@ void InputFile::read_into(void* destination, std::size_t bytes) {
   bytes_left_ -= bytes;
 }
 
-std::vector<std::byte> InputFile::read(std::size_t bytes) {
+template <class Buffer>
+Buffer InputFile::read_as(std::size_t bytes) {
   require(bytes);
-  std::vector<std::byte> data(bytes);
+  require_memory(static_cast<double>(bytes), "reading it");
+  Buffer data(bytes, typename Buffer::value_type{});
   read_into(data.data(), bytes);
   return data;
 }
 
-std::string InputFile::read_text(std::size_t bytes) {
-  require(bytes);
-  std::string text(bytes, 0);
-  read_into(text.data(), bytes);
-  return text;
+std::vector<std::byte> InputFile::read(std::size_t bytes) {
+  return read_as<std::vector<std::byte>>(bytes);
 }
+
+std::string InputFile::read_text(std::size_t bytes) { return read_as<std::string>(bytes); }
 
 std::string InputFile::peek(std::size_t bytes) {
   const std::streampos place = stream_.tellg();
@@ -107,6 +110,8 @@ OutputFile::OutputFile(const std::filesystem::path& path) : path_(path) {
   struct stat old{};
   const bool exists = stat(path.c_str(), &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) fail("cannot write it: it is not a regular file");
+  // A rename would replace even a write-protected file.
+  if (exists) require_written(faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0);
   file_.reset(open_unnamed(folder_of(path)));
   if (!file_) {
     temporary_ = temporary_beside(path);
@@ -126,7 +131,7 @@ void OutputFile::write(std::span<const std::byte> bytes) {
   require_written(std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size());
 }
 
-void OutputFile::commit() {
+void OutputFile::finish() {
   const int descriptor = fileno(file_.get());
   require_written(std::fflush(file_.get()) == 0 && fsync(descriptor) == 0);
   if (temporary_.empty()) {
@@ -137,15 +142,18 @@ void OutputFile::commit() {
         linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) == 0);
   }
   require_written(std::fclose(file_.release()) == 0);
+}
+
+void OutputFile::commit() {
+  if (file_) finish();
   require_written(std::rename(temporary_.c_str(), path_.c_str()) == 0);
   temporary_.clear();
   sync_folder(folder_of(path_));
 }
 
-void write_file(const std::filesystem::path& path,
-                std::initializer_list<std::span<const std::byte>> parts) {
+void write_file(const std::filesystem::path& path, std::string_view contents) {
   OutputFile file(path);
-  for (const auto part : parts) file.write(part);
+  file.write(std::as_bytes(std::span(contents)));
   file.commit();
 }
 

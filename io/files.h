@@ -4,10 +4,10 @@
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
-#include <initializer_list>
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/fail.h"
@@ -35,6 +35,8 @@ class InputFile {
 
  private:
   void require(std::size_t bytes) const;
+  template <class Buffer>
+  Buffer read_as(std::size_t bytes);
 
   std::ifstream stream_;
   std::size_t size_;
@@ -49,7 +51,10 @@ class OutputFile {
   ~OutputFile();
 
   void write(std::span<const std::byte> bytes);
-  /// Syncs the data to the disk, and then gives it the path.
+  /// Syncs the data to the disk and closes it, which is the last step that needs room. Of files
+  /// that belong together, finish all before you commit any.
+  void finish();
+  /// Finishes the file if need be, and gives it the path.
   void commit();
 
  private:
@@ -63,9 +68,8 @@ class OutputFile {
   std::unique_ptr<std::FILE, Closer> file_;
 };
 
-/// Writes the parts one after another, through an OutputFile.
-void write_file(const std::filesystem::path& path,
-                std::initializer_list<std::span<const std::byte>> parts);
+/// Through an OutputFile.
+void write_file(const std::filesystem::path& path, std::string_view contents);
 
 /// Runs `work`, and puts the path before the message of an Error that it throws.
 template <class Work>

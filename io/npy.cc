@@ -10,12 +10,15 @@
 #include "io/elements.h"
 #include "io/file_kinds.h"
 #include "io/files.h"
+#include "io/npy_writer.h"
 #include "tarn/graph/attributes.h"
 
 namespace tarn {
 namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
+/// All that version 1.0 can hold. Only structured arrays need more.
+constexpr std::uint32_t most_dictionary_bytes = 65'535;
 
 /// NumPy's name for each DType, without the byte order.
 constexpr std::array<std::string_view, all_dtypes.size()> type_codes{
@@ -34,7 +37,7 @@ std::string read_dictionary(InputFile& file) {
     refuse_known_kind(start, "a .npy file");
     fail("it is not a .npy file");
   }
-  file.read(magic.size());
+  file.seek(magic.size());
   std::uint8_t version[2] = {};
   file.read_into(version, sizeof version);
   if (version[0] < 1 || version[0] > 3) {
@@ -42,6 +45,9 @@ std::string read_dictionary(InputFile& file) {
   }
   std::uint32_t length = 0;
   file.read_into(&length, version[0] == 1 ? 2 : 4);
+  if (length > most_dictionary_bytes) {
+    fail("a header of {} bytes is above the limit of {}", length, most_dictionary_bytes);
+  }
   std::string dictionary = file.read_text(length);
   std::erase_if(dictionary, [](unsigned char c) { return c <= ' '; });
   std::ranges::replace(dictionary, '"', '\'');
@@ -144,11 +150,18 @@ Tensor load_npy(const std::filesystem::path& path) {
   return with_path(path, [&] { return read_npy(path); });
 }
 
+void write_npy(const Tensor& tensor, OutputFile& file) {
+  const Tensor host = in_numpy_type(tensor.to(Device::cpu()));
+  const std::string header = header_for(host.type());
+  file.write(std::as_bytes(std::span(header)));
+  file.write(bytes_of(host));
+}
+
 void save_npy(const Tensor& tensor, const std::filesystem::path& path) {
   with_path(path, [&] {
-    const Tensor host = in_numpy_type(tensor.to(Device::cpu()));
-    const std::string header = header_for(host.type());
-    write_file(path, {std::as_bytes(std::span(header)), bytes_of(host)});
+    OutputFile file(path);
+    write_npy(tensor, file);
+    file.commit();
   });
 }
 

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "core/arithmetic.h"
+#include "core/memory_check.h"
 #include "io/elements.h"
 #include "io/file_kinds.h"
 #include "io/files.h"
@@ -20,6 +21,8 @@ using Json = nlohmann::json;
 constexpr const char* metadata_key = "__metadata__";
 /// As in the format's own library.
 constexpr std::uint64_t most_header_bytes = 100'000'000;
+/// The format needs 3, and allows fields of any kind beside its own.
+constexpr int most_header_depth = 64;
 
 /// The format's name for each DType.
 constexpr std::array<std::string_view, all_dtypes.size()> type_codes{
@@ -33,6 +36,28 @@ struct Entry {
 
 std::string label(const std::string& name) { return fmt::format("tensor {:?}", name); }
 
+void check_header_length(std::uint64_t length) {
+  if (length > most_header_bytes) fail("a header of {} bytes is too long for the format", length);
+}
+
+/// The parser has no limit of its own, and takes memory for every level.
+void check_nesting(std::string_view json) {
+  int depth = 0;
+  bool is_in_string = false;
+  for (std::size_t i = 0; i < json.size(); ++i) {
+    const char c = json[i];
+    if (c == '"') {
+      is_in_string = !is_in_string;
+    } else if (is_in_string) {
+      if (c == '\\') ++i;
+    } else if (c == ']' || c == '}') {
+      --depth;
+    } else if ((c == '[' || c == '{') && ++depth > most_header_depth) {
+      fail("its header is nested more than {} deep", most_header_depth);
+    }
+  }
+}
+
 Json read_header(InputFile& file) {
   const std::string start = file.peek(file_kind_bytes);
   if (!looks_like_safetensors(start)) {
@@ -41,8 +66,13 @@ Json read_header(InputFile& file) {
   }
   std::uint64_t length = 0;
   file.read_into(&length, sizeof length);
-  if (length > most_header_bytes) fail("a header of {} bytes is too long for the format", length);
-  Json header = Json::parse(file.read_text(length), nullptr, /*allow_exceptions=*/false);
+  check_header_length(length);
+  const std::string text = file.read_text(length);
+  check_nesting(text);
+  // An empty object, of two or three bytes, is the worst case.
+  constexpr double most_growth = 32;
+  require_memory(most_growth * static_cast<double>(length), "its header");
+  Json header = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!header.is_object()) fail("its header is not valid JSON");
   return header;
 }
@@ -172,7 +202,7 @@ void write_safetensors(const Safetensors& contents, const std::filesystem::path&
   const std::vector<const NamedTensor*> order = in_file_order(contents);
   const std::string header = header_for(contents, order);
   const std::uint64_t length = header.size();
-  if (length > most_header_bytes) fail("a header of {} bytes is too long for the format", length);
+  check_header_length(length);
   OutputFile file(path);
   file.write(std::as_bytes(std::span(&length, 1)));
   file.write(std::as_bytes(std::span(header)));

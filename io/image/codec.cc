@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/fail.h"
+#include "core/memory_check.h"
 
 namespace {
 
@@ -54,17 +55,23 @@ void require_at_most(std::int64_t most_pixels, std::int64_t height, std::int64_t
   }
 }
 
-Tensor decode(std::string_view file, int channels, std::int64_t most_pixels) {
+Tensor decode(std::string_view file, const Metadata& metadata, const LoadImageOptions& options) {
+  const int channels = options.channels;
   if (file.size() > most_int) fail("an image file may have at most {} bytes", most_int);
   const auto* const bytes = reinterpret_cast<const stbi_uc*>(file.data());
   const auto size = static_cast<int>(file.size());
   int width = 0;
   int height = 0;
   if (stbi_info_from_memory(bytes, size, &width, &height, nullptr) == 0) fail_to_decode();
-  require_at_most(most_pixels, height, width);
+  require_at_most(options.most_pixels, height, width);
+  const std::size_t pixel_count =
+      static_cast<std::size_t>(width) * static_cast<std::size_t>(height);
+  if (pixel_count > metadata.room_for_pixels) {
+    fail("the image is cut short: it has too little data to be {} high and {} wide", height, width);
+  }
+  require_memory(static_cast<double>(pixel_count) * channels, "the image");
   // A pixel has at most 8 bytes and a row one more, and stb's buffers double.
-  most_inflated_bytes = 20 * static_cast<std::size_t>(width) * static_cast<std::size_t>(height) +
-                        2 * file.size() + (std::size_t{1} << 16);
+  most_inflated_bytes = 20 * pixel_count + 2 * file.size() + (std::size_t{1} << 16);
   stbi_uc* const pixels = stbi_load_from_memory(bytes, size, &width, &height, nullptr, channels);
   if (pixels == nullptr) fail_to_decode();
   return Tensor::view(pixels, {{height, width, channels}, DType::uint8}, {},

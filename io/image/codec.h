@@ -6,7 +6,9 @@
 #include <string>
 #include <string_view>
 
+#include "io/image/metadata.h"
 #include "tarn/core/tensor.h"
+#include "tarn/io/image.h"
 
 namespace tarn::images {
 
@@ -14,7 +16,7 @@ namespace tarn::images {
 void require_at_most(std::int64_t most_pixels, std::int64_t height, std::int64_t width);
 
 /// From the bytes of a PNG or JPEG file, to uint8 (height, width, channels).
-Tensor decode(std::string_view file, int channels, std::int64_t most_pixels);
+Tensor decode(std::string_view file, const Metadata& metadata, const LoadImageOptions& options);
 
 /// From a host image to the bytes of a file.
 std::string encode_png(const Tensor& image);

@@ -47,9 +47,8 @@ Tensor read_image(const std::filesystem::path& path, const LoadImageOptions& opt
     fail("it is not a PNG or JPEG image");
   }
   const std::string bytes = file.read_text(file.bytes_left());
-  const int orientation = scan_for_orientation(bytes);
-  return upright(decode(bytes, options.channels, options.most_pixels),
-                 options.orient ? orientation : 1);
+  const Metadata metadata = read_metadata(bytes);
+  return upright(decode(bytes, metadata, options), options.orient ? metadata.orientation : 1);
 }
 
 /// On the host, with three axes.
@@ -102,10 +101,7 @@ Tensor load_image(const std::filesystem::path& path, const LoadImageOptions& opt
 }
 
 void save_png(const Tensor& image, const std::filesystem::path& path) {
-  with_path(path, [&] {
-    const std::string bytes = encode_png(checked_image(image));
-    write_file(path, {std::as_bytes(std::span(bytes))});
-  });
+  with_path(path, [&] { write_file(path, encode_png(checked_image(image))); });
 }
 
 Tensor image_input(const Tensor& image, const ImageInputOptions& options) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "core/fail.h"
+#include "io/deflate.h"
 #include "io/file_kinds.h"
 
 namespace tarn::images {
@@ -43,12 +44,29 @@ int orientation_in(std::string_view exif) {
   return 1;
 }
 
+std::size_t bits_per_png_pixel(std::string_view header) {
+  const std::size_t colour_type = number_at(header, 9, 1);
+  const bool is_rgb = (colour_type & 3) == 2;
+  const bool has_alpha = (colour_type & 4) != 0;
+  return number_at(header, 8, 1) * ((is_rgb ? 3 : 1) + (has_alpha ? 1 : 0));
+}
+
 /// A chunk is its length, its type, its data and a checksum.
-std::string_view exif_of_png(std::string_view file) {
+Metadata read_png_chunks(std::string_view file) {
+  std::string_view header;
+  std::string_view exif;
+  std::size_t packed_bytes = 0;
   for (std::size_t chunk = 8; chunk < file.size(); chunk += 12 + number_at(file, chunk, 4)) {
-    if (part(file, chunk + 4, 4) == "eXIf") return part(file, chunk + 8, number_at(file, chunk, 4));
+    const std::string_view type = part(file, chunk + 4, 4);
+    const std::string_view data = part(file, chunk + 8, number_at(file, chunk, 4));
+    if (type == "IEND") break;
+    if (data.size() < number_at(file, chunk, 4)) fail("the image is cut short");
+    if (type == "IHDR") header = data;
+    if (type == "eXIf" && exif.empty()) exif = data;
+    if (type == "IDAT") packed_bytes += data.size();
   }
-  return {};
+  return {orientation_in(exif),
+          packed_bytes * most_inflation * 8 / std::max<std::size_t>(bits_per_png_pixel(header), 1)};
 }
 
 /// stb before 2.28 writes beyond its arrays for a table of more than 256 codes.
@@ -62,33 +80,43 @@ void check_huffman_tables(std::string_view tables) {
 }
 
 /// A segment is 0xFF, a marker, and for most markers a length that counts itself.
-std::string_view exif_of_jpeg(std::string_view file) {
+Metadata read_jpeg_segments(std::string_view file) {
   constexpr std::size_t huffman_tables = 0xC4;
   constexpr std::size_t first_restart = 0xD0;
   constexpr std::size_t end_of_image = 0xD9;
+  constexpr std::size_t start_of_scan = 0xDA;
   constexpr std::size_t application_1 = 0xE1;
   constexpr std::string_view exif_mark = "Exif\0\0"sv;
+  // A block of 8 by 8 takes at least a bit, and subsampling can halve the number of blocks.
+  constexpr std::size_t most_pixels_per_byte = 1024;
+  // A scan of a few bytes costs a pass over the whole image. Encoders write about ten.
+  constexpr int most_scans = 256;
   std::string_view exif;
+  int scans = 0;
   for (std::size_t place = 0; (place = file.find('\xFF', place)) != file.npos;) {
     const std::size_t marker = number_at(file, ++place, 1);
     if (marker == end_of_image) break;
-    if (marker == 0 || marker == 0xFF || (marker >= first_restart && marker < end_of_image))
+    if (marker == 0 || marker == 0xFF || (marker >= first_restart && marker < end_of_image)) {
       continue;
+    }
     const std::size_t length = std::max<std::size_t>(number_at(file, place + 1, 2), 2);
     const std::string_view data = part(file, place + 3, length - 2);
     if (marker == huffman_tables) check_huffman_tables(data);
+    if (marker == start_of_scan && ++scans > most_scans) {
+      fail("a JPEG image may have at most {} scans", most_scans);
+    }
     if (marker == application_1 && exif.empty() && data.starts_with(exif_mark)) {
       exif = data.substr(exif_mark.size());
     }
     place += 1 + length;
   }
-  return exif;
+  return {orientation_in(exif), file.size() * most_pixels_per_byte};
 }
 
 }  // namespace
 
-int scan_for_orientation(std::string_view file) {
-  return orientation_in(looks_like_png(file) ? exif_of_png(file) : exif_of_jpeg(file));
+Metadata read_metadata(std::string_view file) {
+  return looks_like_png(file) ? read_png_chunks(file) : read_jpeg_segments(file);
 }
 
 }  // namespace tarn::images

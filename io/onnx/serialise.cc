@@ -172,6 +172,8 @@ class Files {
     if (data_.size > 0) {
       OutputFile data(data_path);
       data_.write_to(data);
+      data.finish();
+      model.finish();
       // Two files cannot change at once. An old model goes first, so it never meets new weights.
       std::error_code ignored;
       if (fs::exists(data_path, ignored)) fs::remove(path, ignored);

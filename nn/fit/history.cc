@@ -91,7 +91,7 @@ void History::write_csv(const std::filesystem::path& path) const {
     text += fmt::format("{},{},{},{:.6g},{:.3f}\n", i + 1, csv_cells(record.training),
                         csv_cells(record.validation), record.learning_rate, record.seconds);
   }
-  with_path(path, [&] { write_file(path, {std::as_bytes(std::span(text))}); });
+  with_path(path, [&] { write_file(path, text); });
 }
 
 }  // namespace tarn::nn

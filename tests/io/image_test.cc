@@ -88,6 +88,9 @@ TEST_F(Images, PngKeepsEveryPixel) {
 TEST_F(Images, EveryKindOfPngBecomesRgb) {
   EXPECT_THAT(load(png(1, 1, "\x10\0"s, "\0\x12\x34"s)).to_doubles(), ElementsAre(18, 18, 18));
   EXPECT_THAT(load(png(1, 1, "\x08\x06", "\0\1\2\3\0"s)).to_doubles(), ElementsAre(1, 2, 3));
+  EXPECT_THAT(load(png(1, 1, "\x08\x04", "\0\7\x80"s)).to_doubles(), ElementsAre(7, 7, 7));
+  EXPECT_THAT(load(png(1, 1, "\x10\x06", "\0\1\0\2\0\3\0\4\0"s)).to_doubles(),
+              ElementsAre(1, 2, 3));
   EXPECT_THAT(load(png(1, 2, "\1\3", "\0\x80"s, chunk("PLTE", "\1\2\3\4\5\6"))).to_doubles(),
               ElementsAre(4, 5, 6, 1, 2, 3));
 }
@@ -128,6 +131,24 @@ TEST_F(Images, NamesTheFault) {
   EXPECT_THAT([&] { load(png(20000, 20000, "\x08\0"s, "")); }, FailsWith("20000 high", "limit"));
   EXPECT_THAT([&] { load(png(1, 1, "\x08\0"s, std::string(1 << 20, 0))); }, FailsWith("damaged"));
   EXPECT_THAT([&] { load("RIFF....WEBP"); }, FailsWith("WebP", "not a PNG or JPEG"));
+}
+
+TEST_F(Images, RefusesASizeThatTheDataCannotFill) {
+  EXPECT_THAT([&] { load(png(9000, 9000, "\x10\x06", "\0\1\2"s)); }, FailsWith("too little data"));
+  const std::string whole = png(1, 1, "\x08\0"s, "\0\1"s);
+  EXPECT_THAT([&] { load(std::string(whole).replace(whole.find("IDAT") - 4, 1, "\x70")); },
+              FailsWith("image is cut short"));
+  std::string jpeg = from_hex(progressive_jpeg);
+  EXPECT_THAT([&] { load(std::string(jpeg).replace(jpeg.find("\xFF\xC2") + 5, 4, "####")); },
+              FailsWith("too little data", "8995 high"));
+  const std::size_t last_scan = jpeg.rfind("\xFF\xDA");
+  const std::string scan = jpeg.substr(last_scan, jpeg.size() - 2 - last_scan);
+  for (int i = 0; i < 256; ++i) jpeg.insert(last_scan, scan);
+  EXPECT_THAT([&] { load(jpeg); }, FailsWith("256 scans"));
+
+  // Nothing compresses better than this.
+  EXPECT_EQ(load(png(1000, 1000, "\1\0"s, std::string(126'000, 0)), {.channels = 1}).size(),
+            1'000'000);
 }
 
 TEST(ImageInput, ScalesCropsAndNormalises) {

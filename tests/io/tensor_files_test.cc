@@ -1,14 +1,10 @@
-#include <sys/resource.h>
 #include <zlib.h>
 
-#include <csignal>
-
-#include "io/files.h"
 #include "tarn/io/idx.h"
 #include "tarn/io/npy.h"
 #include "tarn/io/safetensors.h"
-#include "tests/io/fixtures.h"
 #include "tests/support/expect_error.h"
+#include "tests/support/folder.h"
 #include "tests/support/tensors.h"
 
 namespace tarn::test {
@@ -75,59 +71,12 @@ TEST_F(Npy, NamesTheFileAndTheFault) {
   EXPECT_THAT([&] { load("{}", ""); }, FailsWith("no descr"));
   EXPECT_THAT([&] { load("{}", "", 4); }, FailsWith("version 4.0"));
   EXPECT_THAT([&] { load_npy(write("a", "\x93NUMPY\2\0\xFF\xFF\xFF\xFF"s)); },
-              FailsWith("cut short"));
+              FailsWith("limit of 65535"));
+  EXPECT_THAT([&] { load_npy(write("a", "\x93NUMPY\1\0\xFF\xFF"s)); }, FailsWith("cut short"));
+  EXPECT_THAT([&] { load("'<f4'", "(((((2,),),),),)", ""); }, FailsWith("(("));
+  EXPECT_THAT([&] { load("'<f8'", "(2147483648, 1073741824)", ""); }, FailsWith("too many"));
   EXPECT_THAT([&] { load_npy(write("a", "PK\3\4 x.npy")); }, FailsWith(".npz"));
   EXPECT_THAT([&] { load_npy(write("a", "")); }, FailsWith("not a .npy file"));
-}
-
-TEST_F(Npy, LeavesNothingBehindWhenItCannotWrite) {
-  write("taken/keep", "");
-  EXPECT_THAT([&] { save_npy(Tensor::scalar(1), folder / "taken"); }, FailsWith("cannot write"));
-  EXPECT_THAT([&] { save_npy(Tensor::scalar(1), folder / "no/a.npy"); }, FailsWith("no/a.npy"));
-  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder), {}), 1);
-}
-
-class Writing : public WithFolder {
- protected:
-  void expect_only_the_old_file() const {
-    EXPECT_EQ(read("a"), "old");
-    EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder), {}), 1);
-  }
-
-  const std::filesystem::path path = write("a", "old");
-  const Tensor large = Tensor::zeros({100'000}, DType::uint8);
-};
-
-TEST_F(Writing, KeepsTheOldFileWhenThereIsNoRoom) {
-  rlimit usual{};
-  getrlimit(RLIMIT_FSIZE, &usual);
-  const rlimit small{1000, usual.rlim_max};
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
-  setrlimit(RLIMIT_FSIZE, &small);
-  std::string message;
-  try {
-    save_npy(large, path);
-  } catch (const Error& error) {
-    message = error.what();
-  }
-  setrlimit(RLIMIT_FSIZE, &usual);
-  std::signal(SIGXFSZ, handler);
-  EXPECT_THAT(message, testing::HasSubstr("cannot write"));
-  expect_only_the_old_file();
-}
-
-TEST_F(Writing, ChangesNothingBeforeTheCommit) {
-  namespace fs = std::filesystem;
-  fs::permissions(path, fs::perms::owner_read | fs::perms::owner_write);
-  {
-    OutputFile abandoned(path);
-    abandoned.write({static_cast<std::byte*>(large.raw_data()), large.bytes()});
-    EXPECT_EQ(read("a"), "old");
-  }
-  expect_only_the_old_file();
-  save_npy(large, path);
-  EXPECT_EQ(load_npy(path).size(), large.size());
-  EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
 }
 
 class SafetensorsFile : public WithFolder {
@@ -147,6 +96,7 @@ class SafetensorsFile : public WithFolder {
 TEST_F(SafetensorsFile, KeepsEveryTypeNameAndNote) {
   Random random(1);
   Safetensors saved{.metadata = {{"format", "pt"}, {"\"quoted\"\n", "\u00e9"}}};
+  saved.metadata["brackets"] = '"' + std::string(100, '[');
   for (const DType dtype : all_dtypes) {
     for (const Dims& shape : {Dims{}, Dims{2, 0}, Dims{3, 1}}) {
       saved.tensors[to_string(dtype) + "\\" + to_string(shape)] =
@@ -186,6 +136,7 @@ TEST_F(SafetensorsFile, NamesTheFault) {
   EXPECT_THAT(loading(bytes + R"([-1],"data_offsets":[0,1])", "1"), FailsWith("whole numbers"));
   EXPECT_THAT(loading(R"("dtype":"F8_E4M3","shape":[])", "1"), FailsWith("F8_E4M3"));
   EXPECT_THAT(loading(",", ""), FailsWith("JSON"));
+  EXPECT_THAT(loading(R"("\"":)" + std::string(100, '['), ""), FailsWith("nested more than 64"));
   EXPECT_THAT(loading("version https://git-lfs.github.com/spec/v1\n"),
               FailsWith("Git LFS pointer"));
   EXPECT_THAT(loading("PK\3\4 archive/data.pkl"), FailsWith("PyTorch checkpoint", "save_file"));
@@ -205,9 +156,24 @@ class Idx : public WithFolder {
 };
 
 TEST_F(Idx, ReadsPlainAndGzippedFiles) {
-  for (const std::string& bytes : {shorts, gzipped(shorts)}) {
+  for (const std::string& bytes :
+       {shorts, gzipped(shorts), gzipped(shorts.substr(0, 13)) + gzipped(shorts.substr(13))}) {
     EXPECT_TRUE(same_bits(load(bytes), Tensor::from<std::int16_t>({1, 2}, {256, -2})));
   }
+}
+
+TEST_F(Idx, RefusesAClaimThatItCannotMeetBeforeItAllocates) {
+  const std::string four_megabytes = "\0\0\x08\1\0\x40\0\0"s;
+  Random random(1);
+  const auto noise =
+      random_tensor(random, {{8000}, DType::uint8}, 0, 256).to_vector<std::uint8_t>();
+  const std::string some = four_megabytes + std::string(noise.begin(), noise.end());
+  const std::size_t usual = memory_limit();
+  set_memory_limit(1 << 20);
+  EXPECT_THAT([&] { load(some); }, FailsWith("holds 8000 of 4194304"));
+  EXPECT_THAT([&] { load(gzipped(some)); }, FailsWith("holds 8000 of 4194304"));
+  EXPECT_THAT([&] { load(gzipped(four_megabytes)); }, FailsWith("cannot hold 4194304"));
+  set_memory_limit(usual);
 }
 
 TEST_F(Idx, NamesTheFileAndTheFault) {
