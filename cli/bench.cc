@@ -155,7 +155,7 @@ void print_json(const BenchArguments& arguments, const ExecutorOptions& options,
                                {"mean_us", mean_us},
                                {"percent", percent}});
   }
-  fmt::print("{}\n", json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace));
+  print_verbatim(json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n');
 }
 
 void print_text(const BenchArguments& arguments, const ExecutorOptions& options, const Model& model,

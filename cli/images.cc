@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "cli/setup.h"
 #include "io/file_kinds.h"
 #include "io/files.h"
 #include "tarn/io/image.h"
@@ -38,13 +39,12 @@ ImageAxes image_axes(const Symbol& input) {
 }
 
 /// Height and width, with 0 for what follows the image.
-Dims wanted_size(const Symbol& input, const ImageAxes& axes, std::string text) {
+Dims wanted_size(const Symbol& input, const ImageAxes& axes, const std::string& text) {
   if (text.empty()) {
     return {std::max<std::int64_t>(axes.height.size(), 0),
             std::max<std::int64_t>(axes.width.size(), 0)};
   }
-  std::ranges::replace(text, 'x', ',');
-  Dims size = with_context([] { return "--size"; }, [&] { return TextCodec<Dims>::parse(text); });
+  Dims size = with_context([] { return "--size"; }, [&] { return parse_sizes(text); });
   if (size.size() == 1) size.push_back(size[0]);
   if (size.size() != 2 || std::ranges::min(size) < 1) {
     fail("--size needs a height and a width above 0, as in 224x224, but gives {}", size);
@@ -119,7 +119,7 @@ Table top_classes(std::span<const Tensor> outputs, const std::vector<std::string
   const std::int64_t classes = std::ssize(labels);
   const auto found = std::ranges::find_if(outputs, [&](const Tensor& output) {
     return output.size() == classes ||
-           (output.rank() > 1 && output.size() == output.shape()[0] * classes);
+           (output.rank() > 1 && output.shape().slice(1, output.rank()).product() == classes);
   });
   if (found == outputs.end()) {
     std::vector<std::string> shapes;

@@ -122,7 +122,7 @@ class DotWriter {
   explicit DotWriter(const OnnxImport& imported) : imported_(imported) {}
 
   void write(const OnnxDocument& document) {
-    fmt::print("digraph model {{\n");
+    print_line("digraph model {");
     for (const auto& input : document.inputs) {
       sources_[input.name] = add_node(escaped(input.name), "shape=ellipse");
     }
@@ -130,7 +130,7 @@ class DotWriter {
     for (const auto& output : document.outputs) {
       add_edge(output.name, add_node(escaped(output.name), "shape=ellipse"));
     }
-    fmt::print("}}\n");
+    print_line("}");
   }
 
  private:
@@ -160,15 +160,15 @@ class DotWriter {
   }
 
   int add_node(const std::string& label, const char* style) {
-    fmt::print("  n{} [label=\"{}\", {}];\n", node_count_, label, style);
+    print_line(fmt::format("  n{} [label=\"{}\", {}];", node_count_, label, style));
     return node_count_++;
   }
 
   void add_edge(const std::string& value, int to) {
     const auto source = sources_.find(value);
     if (source == sources_.end()) return;
-    fmt::print("  n{} -> n{} [label=\" {}\"];\n", source->second, to,
-               escaped(type_of(imported_, value)));
+    print_line(fmt::format("  n{} -> n{} [label=\" {}\"];", source->second, to,
+                           escaped(type_of(imported_, value))));
   }
 
   const OnnxImport& imported_;

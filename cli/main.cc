@@ -1,10 +1,13 @@
 // The `tarn` program's arguments. This is the only file that includes CLI11.
 
 #include <CLI/CLI.hpp>
-#include <cstdio>
+#include <csignal>
 #include <functional>
 #include <limits>
 #include <memory>
+#include <new>
+#include <sstream>
+#include <stdexcept>
 
 #include "cli/commands.h"
 #include "cli/terminal.h"
@@ -134,7 +137,9 @@ class Program {
     try {
       app_.parse(argc, argv);
     } catch (const CLI::Success& help_or_version) {
-      app_.exit(help_or_version);
+      std::ostringstream text;
+      app_.exit(help_or_version, text);
+      print_verbatim(text.str());
       return ExitStatus::success;
     } catch (const CLI::ParseError& error) {
       fail("{} (see --help)", error.what());
@@ -161,11 +166,15 @@ class Program {
 
 int main(int argc, char** argv) {
   using namespace tarn::cli;
+  // A limit on the size of files is then an error like a full disk, and not the end of the process.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     const ExitStatus status = Program().run(argc, argv);
-    if (std::fflush(stdout) != 0) tarn::fail("cannot write to standard output");
+    finish_printing();
     return static_cast<int>(status);
   } catch (const std::bad_alloc&) {
+    print_error("out of memory");
+  } catch (const std::length_error&) {
     print_error("out of memory");
   } catch (const std::exception& error) {
     print_error(error.what());

@@ -102,12 +102,13 @@ void print_reference_row(const Op& op) {
 
 /// It names no devices, so every build gives the same text.
 void print_reference() {
-  fmt::print("{}\n", reference_page);
+  print_verbatim(reference_page);
+  print_line("");
   print_line("| operator | result and attributes | inputs | element types | has |");
   print_line("|---|---|--:|---|---|");
   for (const Op* op : default_registry().all()) print_reference_row(*op);
-  fmt::print("\n## ONNX operators that load\n\n{}.\n",
-             fmt::join(OnnxTable::standard().names(), ",\n"));
+  print_verbatim(fmt::format("\n## ONNX operators that load\n\n{}.\n",
+                             fmt::join(OnnxTable::standard().names(), ",\n")));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <filesystem>
 #include <limits>
 
@@ -9,6 +10,7 @@
 #include "cli/setup.h"
 #include "cli/terminal.h"
 #include "core/fail.h"
+#include "io/npy_writer.h"
 #include "tarn/io/image.h"
 #include "tarn/io/npy.h"
 #include "tarn/io/onnx.h"
@@ -107,28 +109,32 @@ std::string statistics(std::span<const T> values) {
 
 std::string summarise(const Tensor& tensor) {
   constexpr std::int64_t most_listed = 10;
-  if (tensor.size() <= most_listed) {
-    if (tensor.dtype() == DType::uint64)
-      return fmt::format("[{}]", fmt::join(tensor.to_vector<std::uint64_t>(), ", "));
-    if (is_integer(tensor.dtype())) {
-      return fmt::format("[{}]",
-                         fmt::join(cast(tensor, DType::int64).to_vector<std::int64_t>(), ", "));
-    }
-    return fmt::format("[{:.6g}]", fmt::join(tensor.to_doubles(), ", "));
-  }
   return visit_dtype(tensor.dtype(), [&]<class T>(std::type_identity<T>) {
-    return statistics<T>({tensor.data<T>(), static_cast<std::size_t>(tensor.size())});
+    const std::span<const T> values(tensor.data<T>(), static_cast<std::size_t>(tensor.size()));
+    if (tensor.size() > most_listed) return statistics(values);
+    if constexpr (is_integer(dtype_of<T>)) {
+      return fmt::format("[{:d}]", fmt::join(values, ", "));
+    } else {
+      return fmt::format("[{:.6g}]", fmt::join(tensor.to_doubles(), ", "));
+    }
   });
 }
 
+/// If one cannot be written, none changes, so that the folder never mixes two runs.
 void save_all(const std::vector<Result>& results, const std::vector<Tensor>& tensors,
               const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) fail("cannot make the folder {}: {}", folder.string(), error.message());
+  const auto path_of = [&](std::size_t i) { return folder / (results[i].stem + ".npy"); };
+  std::deque<OutputFile> files;
   for (std::size_t i = 0; i < results.size(); ++i) {
-    save_npy(tensors[i], folder / (results[i].stem + ".npy"));
+    with_path(path_of(i), [&] {
+      write_npy(tensors[i], files.emplace_back(path_of(i)));
+      files.back().finish();
+    });
   }
+  for (std::size_t i = 0; i < files.size(); ++i) with_path(path_of(i), [&] { files[i].commit(); });
 }
 
 }  // namespace

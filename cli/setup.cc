@@ -31,10 +31,8 @@ std::string list_names(const std::vector<Symbol>& values) {
 }
 
 Dims given_shape(const Symbol& input, const std::string& text) {
-  std::string list = text;
-  std::ranges::replace(list, 'x', ',');
   const Dims sizes = with_context([&] { return fmt::format("--shape {}={}", input.name(), text); },
-                                  [&] { return Shape(TextCodec<Dims>::parse(list)).sizes(); });
+                                  [&] { return Shape(parse_sizes(text)).sizes(); });
   if (!input.shape().may_equal(sizes)) {
     fail("{} must be {}, but --shape gives {}", input.node().label(), input.type(), sizes);
   }
@@ -82,6 +80,11 @@ std::vector<std::string> assign_by_name(std::string_view option,
     if (assigned[index].empty()) fail("{} gives nothing for \"{}\"", option, name);
   }
   return assigned;
+}
+
+Dims parse_sizes(std::string text) {
+  std::ranges::replace(text, 'x', ',');
+  return TextCodec<Dims>::parse(text);
 }
 
 std::vector<TensorType> input_types(const Model& model, const std::vector<std::string>& shapes) {

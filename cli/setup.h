@@ -22,6 +22,9 @@ std::vector<std::string> assign_by_name(std::string_view option,
                                         const std::vector<std::string>& arguments,
                                         const std::vector<Symbol>& values);
 
+/// Reads sizes such as "1x3x224x224".
+Dims parse_sizes(std::string text);
+
 /// The inputs' types, from --shape and from the model. A first axis that is left open gets size 1.
 std::vector<TensorType> input_types(const Model& model, const std::vector<std::string>& shapes);
 

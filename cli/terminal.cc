@@ -3,9 +3,20 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdio>
+#include <system_error>
 
 namespace tarn::cli {
+namespace {
+
+/// It is no Error, which would be taken for a fault of the model at hand.
+void require_printed(bool succeeded) {
+  if (succeeded) return;
+  throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
+}
+
+}  // namespace
 
 std::string printable(std::string_view text) {
   const std::string quoted = fmt::format("{:?}", text);
@@ -18,7 +29,13 @@ std::string printable(std::string_view text) {
   return result;
 }
 
-void print_line(std::string_view text) { fmt::print("{}\n", printable(text)); }
+void print_verbatim(std::string_view text) {
+  require_printed(std::fwrite(text.data(), 1, text.size(), stdout) == text.size());
+}
+
+void print_line(std::string_view text) { print_verbatim(printable(text) + '\n'); }
+
+void finish_printing() { require_printed(std::fflush(stdout) == 0 && std::ferror(stdout) == 0); }
 
 void print_error(std::string_view message) {
   std::fflush(stdout);
@@ -41,7 +58,7 @@ void print_table(const Table& rows) {
       line += fmt::format("  {:<{}}", printable(row[i]), widths[i]);
     }
     line.erase(line.find_last_not_of(' ') + 1);
-    fmt::print("{}\n", line);
+    print_verbatim(line + '\n');
   }
 }
 

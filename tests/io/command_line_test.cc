@@ -28,9 +28,10 @@ class CommandLine : public WithFolder {
   /// Runs the `tarn` that lies beside this program, in the test's folder, and gives what it prints.
   std::string tarn(const std::string& arguments, int expected_status = 0) const {
     const auto program = std::filesystem::read_symlink("/proc/self/exe").replace_filename("tarn");
-    const int status = std::system(fmt::format("cd '{}' && '{}' {} >stdout 2>stderr",
-                                               folder.string(), program.string(), arguments)
-                                       .c_str());
+    const int status =
+        std::system(fmt::format("cd '{}' && {} && '{}' >stdout 2>stderr {}", folder.string(),
+                                shell_limits, program.string(), arguments)
+                        .c_str());
     EXPECT_TRUE(WIFEXITED(status) && WEXITSTATUS(status) == expected_status)
         << arguments << ": " << status << " " << read("stderr");
     return read("stdout");
@@ -54,6 +55,7 @@ class CommandLine : public WithFolder {
 
   Values saved(const std::string& name) const { return load_npy(folder / name).to_doubles(); }
 
+  std::string shell_limits = "true";
   const std::string pool_model = onnx_model(
       12, "(float[N,1,W] x) => (float y) { y = MaxPool<kernel_shape = [2], strides = [2]>(x) }");
   const std::string pair = "data_type: 1 dims: [1, 1, 2] float_data: ";
@@ -141,6 +143,28 @@ TEST_F(CommandLine, RefusesBadInputInOneLine) {
   expect_refusal("check . --rtol nan", "--rtol");
 }
 
+TEST_F(CommandLine, AFullDiskLeavesAllOldOutputs) {
+  write("two.onnx", onnx_model(13,
+                               "(float[1,1,4] x, int64[3] n) => (float a, float b) {"
+                               "a = Neg(x) b = Tile(x, n) }"));
+  save_npy(Tensor::from<std::int64_t>({3}, {1, 1, 1000}), folder / "n.npy");
+  write("out/output_0.npy", "old");
+  shell_limits = "ulimit -f 2";
+  expect_refusal("run two.onnx --input x=x.npy --input n=n.npy --output-dir out", "output_1.npy");
+  EXPECT_EQ(read("out/output_0.npy"), "old");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder / "out"), {}), 1);
+}
+
+TEST_F(CommandLine, AFullStandardOutputIsAnError) {
+  for (const std::string command : {"--version", "ops", "run pool.onnx --input x.npy"}) {
+    expect_refusal(command + " >/dev/full", "cannot write to standard output");
+  }
+}
+
+TEST_F(CommandLine, RefusesWhatMemoryCannotHold) {
+  expect_refusal("bench pool.onnx --shape 1000000x1x1000000000", "out of memory");
+}
+
 TEST_F(CommandLine, CheckTellsPassesFromFailures) {
   write_case("good/exact", pair + "[2, 4]");
   write_case("good/close", pair + "[2.001, 4]");
@@ -205,6 +229,20 @@ TEST_F(CommandLine, NamesFromAModelStayText) {
     EXPECT_THAT(tarn(fmt::format("bench names.onnx --runs 1 --profile {}", format)),
                 AllOf(HasSubstr("[2J"), Not(HasSubstr("\033")), Not(HasSubstr("\377"))));
   }
+}
+
+TEST_F(CommandLine, NamesStayTextInErrorsAndOutOfFileNames) {
+  // With a right-to-left override, and a C1 control that starts an escape sequence.
+  const std::string name = R"("../=cmd\r\n\342\200\256\302\233\342")";
+  const std::string shown = R"(../=cmd\r\n\u202e\x9b\xe2)";
+  write("m.onnx",
+        onnx_model(13, "(float[1,1,4] x) => (float y) { y = Neg(x) }",
+                   fmt::format("graph {{ node {{ op_type: 'Relu' input: 'x' output: {0} }}"
+                               "output {{ name: {0} }} }}",
+                               name)));
+  EXPECT_THAT(tarn("run m.onnx --input x.npy --output-dir out"), HasSubstr(shown));
+  EXPECT_EQ(saved("out/output_1.npy"), (Values{1, 2, 4, 3}));
+  expect_refusal("run m.onnx --input x.npy --backward --grad z=x.npy", shown);
 }
 
 TEST_F(CommandLine, OpsListsAttributesTypesAndDevices) {
