@@ -13,9 +13,6 @@ namespace {
 namespace fs = std::filesystem;
 using Entries = std::map<std::string, std::string>;
 
-/// Tied weights may share their bytes, but a small file must not fill the memory that way.
-constexpr std::size_t most_reuse = 16;
-
 /// Symbolic links may lead anywhere: a Hugging Face cache is made of them.
 fs::path checked_location(const Entries& entries) {
   const auto found = entries.find("location");
@@ -86,11 +83,8 @@ Bytes ExternalFiles::find(const Entries& entries, std::size_t needed) {
     const Bytes file = Bytes::of(path);
     // A pointer is long enough to pass for a small tensor.
     if (looks_like_lfs_pointer(file.start())) refuse_known_kind(file.start(), "a file of weights");
-    Bytes part = file.part(offset, length);
-    if ((claimed_[path] += length) / most_reuse > file.size) {
-      fail("the model's tensors claim {} bytes of it, but it has {}", claimed_[path], file.size);
-    }
-    return part;
+    if (seen_.insert(path).second) bytes_seen_ += file.size;
+    return file.part(offset, length);
   });
 }
 

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 
@@ -34,11 +35,13 @@ class ExternalFiles {
 
   /// The data that a tensor's `external_data` entries describe. Their length defaults to `needed`.
   Bytes find(const std::map<std::string, std::string>& entries, std::size_t needed);
+  /// The size of all files that have been found so far.
+  std::size_t bytes_seen() const { return bytes_seen_; }
 
  private:
   std::filesystem::path folder_;
-  /// How much of each file has been asked for.
-  std::map<std::filesystem::path, std::size_t> claimed_;
+  std::set<std::filesystem::path> seen_;
+  std::size_t bytes_seen_ = 0;
 };
 
 }  // namespace tarn

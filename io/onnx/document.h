@@ -18,6 +18,9 @@
 
 namespace tarn {
 
+/// About what a node takes in memory once it is loaded, without its names and attributes.
+inline constexpr std::size_t onnx_node_bytes = 1024;
+
 /// An `obstacle` is what Tarn lacks for that part, such as "element type string", or nothing.
 struct OnnxDocument {
   /// An input or output of the graph.
@@ -35,6 +38,8 @@ struct OnnxDocument {
     /// Only Tarn's own files say.
     OnnxRole role = OnnxRole::automatic;
     std::string obstacle{};
+    /// Throws what `read` would for a damaged file, but takes no memory.
+    std::function<void()> check = [] {};
   };
   struct Operation {
     /// For messages, such as `MaxPool "pool1"`.

@@ -13,38 +13,56 @@ using Function = OnnxDocument::Function;
 using Operation = OnnxDocument::Operation;
 
 constexpr std::size_t deepest_nesting = 100;
-/// Functions that each call the next one twice let a small file stand for any number of nodes.
-constexpr std::size_t most_inlined_bytes = std::size_t{256} << 20;
 
-/// About what a node takes in memory, once it is loaded.
-std::size_t footprint(const Operation& operation) {
-  std::size_t bytes = 1024 + operation.op_type.size() + operation.name.size();
-  for (const auto* names : {&operation.inputs, &operation.outputs}) {
-    for (const std::string& name : *names) bytes += sizeof(std::string) + name.size();
+/// Functions that each call the next one twice let a small file stand for any number of nodes, and
+/// one long name can stand in any number of places. So all that inlining makes is counted.
+class Allowance {
+ public:
+  void take(std::size_t bytes) {
+    if ((taken_ += bytes) > most_bytes) {
+      fail("the model's functions expand to more than {} MiB of nodes", most_bytes >> 20);
+    }
   }
-  for (const auto& [name, value] : operation.attributes) {
-    bytes += sizeof(OnnxAttributes::value_type) + name.size();
+
+  std::string counted(std::string name) {
+    take(sizeof(name) + name.size());
+    return name;
+  }
+
+  const OnnxAttribute& counted(const OnnxAttribute& value) {
     std::visit(
         [&]<class T>(const T& held) {
-          if constexpr (std::ranges::range<T>) bytes += held.size() * sizeof(held[0]);
+          if constexpr (std::ranges::range<T>) take(held.size() * sizeof(held[0]));
         },
         value);
+    take(sizeof(value));
+    return value;
   }
-  return bytes;
-}
+
+ private:
+  static constexpr std::size_t most_bytes = std::size_t{256} << 20;
+
+  std::size_t taken_ = 0;
+};
 
 /// One call of a function: what the names and attributes of its body stand for.
 class Call {
  public:
-  Call(const Operation& call, const Function& function, std::size_t number)
-      : call_(call), function_(function), prefix_(fmt::format("{}#{}/", call.op_type, number)) {
+  Call(const Operation& call, const Function& function, std::size_t number, Allowance& allowance)
+      : call_(call),
+        function_(function),
+        allowance_(allowance),
+        prefix_(fmt::format("{}#{}/", call.op_type, number)) {
     check_signature();
     for (std::size_t i = 0; i < function.inputs.size(); ++i) {
+      allowance_.take(sizeof(std::string) + function.inputs[i].size());
       outer_names_[function.inputs[i]] = i < call.inputs.size() ? call.inputs[i] : "";
     }
     for (std::size_t i = 0; i < call.outputs.size(); ++i) {
       const std::string& outer = call.outputs[i];
+      allowance_.take(function.outputs[i].size());
       if (outer.empty() || outer_names_.emplace(function.outputs[i], outer).second) continue;
+      allowance_.take(onnx_node_bytes);
       aliases_.push_back({.op_type = "Identity",
                           .inputs = {outer_name(function.outputs[i])},
                           .outputs = {outer},
@@ -52,16 +70,25 @@ class Call {
     }
   }
 
-  Operation bind(Operation inner) const {
-    for (std::string& name : inner.inputs) name = outer_name(name);
-    for (std::string& name : inner.outputs) name = outer_name(name);
-    if (!inner.name.empty()) inner.name = prefix_ + inner.name;
-    // A reference to an attribute that has no value leaves the operator's own default.
-    for (const auto& [name, source] : std::exchange(inner.references, {})) {
-      const auto& given = call_.attributes.contains(source) ? call_.attributes : function_.defaults;
-      if (given.contains(source)) inner.attributes[name] = given.at(source);
+  Operation bind(const Operation& inner) const {
+    allowance_.take(onnx_node_bytes * std::max<std::size_t>(inner.outputs.size(), 1));
+    Operation bound{.op_type = allowance_.counted(inner.op_type),
+                    .name = inner.name.empty() ? "" : allowance_.counted(prefix_ + inner.name),
+                    .opset = inner.opset,
+                    .obstacle = inner.obstacle,
+                    .overload = allowance_.counted(inner.overload)};
+    for (const std::string& name : inner.inputs) bound.inputs.push_back(outer_name(name));
+    for (const std::string& name : inner.outputs) bound.outputs.push_back(outer_name(name));
+    for (const auto& [name, value] : inner.attributes) {
+      bound.attributes[allowance_.counted(name)] = allowance_.counted(value);
     }
-    return inner;
+    // A reference to an attribute that has no value leaves the operator's own default.
+    for (const auto& [name, source] : inner.references) {
+      allowance_.take(sizeof(name) + name.size() + source.size());
+      const auto& given = call_.attributes.contains(source) ? call_.attributes : function_.defaults;
+      if (given.contains(source)) bound.attributes[name] = allowance_.counted(given.at(source));
+    }
+    return bound;
   }
 
   /// For outputs that are also inputs, or are given twice.
@@ -82,13 +109,15 @@ class Call {
   }
 
   std::string outer_name(const std::string& inner) const {
+    allowance_.take(sizeof(inner) + inner.size());
     if (inner.empty()) return inner;
     const auto found = outer_names_.find(inner);
-    return found == outer_names_.end() ? prefix_ + inner : found->second;
+    return allowance_.counted(found == outer_names_.end() ? prefix_ + inner : found->second);
   }
 
   const Operation& call_;
   const Function& function_;
+  Allowance& allowance_;
   std::string prefix_;
   std::unordered_map<std::string_view, std::string> outer_names_;
   std::vector<Operation> aliases_;
@@ -102,9 +131,6 @@ class Inliner {
     if (!operation.references.empty()) {
       fail("{}: attribute {} refers to a function's, but the node is in no function",
            operation.label(), operation.references.begin()->first);
-    }
-    if (!stack_.empty() && (inlined_bytes_ += footprint(operation)) > most_inlined_bytes) {
-      fail("the model's functions expand to more than {} MiB of nodes", most_inlined_bytes >> 20);
     }
     const auto function = document_.functions.find({operation.op_type, operation.overload});
     if (function == document_.functions.end() || table_.find(operation.op_type) != nullptr) {
@@ -123,7 +149,7 @@ class Inliner {
       fail("function {} is nested more than {} deep", operation.op_type, deepest_nesting);
     }
     stack_.push_back(&function);
-    const Call call(operation, function, ++call_count_);
+    const Call call(operation, function, ++call_count_, allowance_);
     for (const Operation& inner : function.operations) add(call.bind(inner));
     for (const Operation& alias : call.aliases()) add(alias);
     stack_.pop_back();
@@ -133,7 +159,7 @@ class Inliner {
   const OnnxTable& table_;
   std::vector<const Function*> stack_;
   std::size_t call_count_ = 0;
-  std::size_t inlined_bytes_ = 0;
+  Allowance allowance_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/memory_check.h"
 #include "io/files.h"
 #include "io/onnx/element_types.h"
 #include "tarn/ops/shape.h"
@@ -13,12 +14,14 @@ using Operation = OnnxDocument::Operation;
 
 /// One fault often repeats in every layer.
 constexpr std::size_t most_faults_listed = 5;
+/// A row may do much work before it fails, so after this many no more are tried.
+constexpr std::size_t most_faults = 100;
 
 /// A row may hand back a value that has a name already. That one keeps it, and gets a view.
 Symbol with_names(const Symbol& value, const std::string& node_name, const std::string& name) {
   const Symbol own = value.name().empty() ? value : identity(value);
   // The first name that a node's value gets also names the node.
-  if (!node_name.empty()) own.named(node_name);
+  if (own.node().name.empty() && !node_name.empty()) own.named(node_name);
   return own.named(name);
 }
 
@@ -79,14 +82,24 @@ void leave_training_mode(Operation& operation) {
   if (operation.op_type == "Dropout" && operation.inputs.size() == 3) operation.inputs.pop_back();
 }
 
+void require_memory_for(const std::vector<OnnxDocument::Initializer>& initializers) {
+  double bytes = 0;
+  for (const auto& initializer : initializers) {
+    bytes += static_cast<double>(initializer.type.bytes());
+  }
+  require_memory(bytes, "the sum of the weights");
+}
+
 }  // namespace
 
 OnnxImport::OnnxImport(OnnxDocument document, const OnnxOptions& options)
     : document_(std::move(document)) {
   inline_functions(document_, options.operators);
-  if (options.ignore_training_mode)
+  if (options.ignore_training_mode) {
     std::ranges::for_each(document_.operations, leave_training_mode);
+  }
   keep_needed(document_, options.outputs);
+  require_memory_for(document_.initializers);
   note(document_.obstacle);
   for (const auto& [name, type, obstacle] : document_.inputs) {
     if (!note(obstacle)) values_[name] = input(name, type.shape, type.dtype);
@@ -96,8 +109,9 @@ OnnxImport::OnnxImport(OnnxDocument document, const OnnxOptions& options)
     weights_.try_emplace(initializer.name, initializer.name, initializer);
   }
   for (const Operation& operation : document_.operations) {
+    if (add_as_own_weights(operation) || add_as_cast_weights(operation)) continue;
     try {
-      if (!add_as_own_weights(operation)) add(operation, options.operators);
+      add(operation, options.operators);
     } catch (const Error& error) {
       faults_.push_back(fmt::format("{}{}: {}", operation.label(),
                                     list_attributes(operation.attributes), error.what()));
@@ -111,25 +125,46 @@ bool OnnxImport::note(const std::string& obstacle) {
   return !obstacle.empty();
 }
 
+/// Null unless the operation is an `op_type` from one initializer to one value.
+OnnxWeights* OnnxImport::weights_read_by(const Operation& operation, std::string_view op_type) {
+  if (operation.op_type != op_type || operation.inputs.size() != 1 ||
+      operation.outputs.size() != 1) {
+    return nullptr;
+  }
+  const auto found = weights_.find(operation.inputs[0]);
+  return found == weights_.end() || found->second.is_cast() ? nullptr : &found->second;
+}
+
 /// PyTorch merges equal vectors, such as the statistics and biases of a fresh network, and puts an
 /// Identity in their place. They must train apart. Equal matrices are tied on purpose.
 bool OnnxImport::add_as_own_weights(const Operation& operation) {
-  if (operation.op_type != "Identity" || operation.inputs.size() != 1 ||
-      operation.outputs.size() != 1 || !operation.attributes.empty()) {
-    return false;
-  }
-  const auto found = weights_.find(operation.inputs[0]);
-  if (found == weights_.end()) return false;
-  const OnnxDocument::Initializer& initializer = found->second.initializer();
+  const OnnxWeights* const weights = weights_read_by(operation, "Identity");
+  if (weights == nullptr || !operation.attributes.empty()) return false;
+  const OnnxDocument::Initializer& initializer = weights->initializer();
   if (initializer.role != OnnxRole::automatic || initializer.type.shape.size() > 1) return false;
   weights_.try_emplace(operation.outputs[0], operation.outputs[0], initializer);
+  return true;
+}
+
+/// Converters to half precision put a Cast behind initializers. Its readers decide their role.
+bool OnnxImport::add_as_cast_weights(const Operation& operation) {
+  OnnxWeights* const weights = weights_read_by(operation, "Cast");
+  if (weights == nullptr || operation.opset < 6) return false;
+  std::optional<DType> to;
+  for (const auto& [name, value] : operation.attributes) {
+    const auto* const number = std::get_if<std::int64_t>(&value);
+    if (number == nullptr || (name != "to" && name != "saturate")) return false;
+    if (name == "to") to = dtype_from_onnx(*number);
+  }
+  if (!to || !is_floating(*to)) return false;
+  weights_.try_emplace(operation.outputs[0], operation.outputs[0], *weights, *to);
   return true;
 }
 
 void OnnxImport::add(const Operation& operation, const OnnxTable& table) {
   const OnnxTable::Import* const row = table.find(operation.op_type);
   if (row == nullptr) missing_operators_.insert(operation.op_type);
-  bool can_load = !note(operation.obstacle) && row != nullptr;
+  bool can_load = !note(operation.obstacle) && row != nullptr && faults_.size() < most_faults;
   std::vector<OnnxNode::Source> inputs;
   for (const std::string& name : operation.inputs) {
     inputs.push_back(name.empty() ? nullptr : source_of(name));
@@ -154,7 +189,7 @@ OnnxNode::Source OnnxImport::source_of(const std::string& name) {
 }
 
 std::optional<ValueType> OnnxImport::type_of(const std::string& name) const {
-  if (weights_.contains(name)) return ValueType::of(weights_.at(name).initializer().type);
+  if (weights_.contains(name)) return weights_.at(name).type();
   return values_.contains(name) ? std::optional(values_.at(name).type()) : std::nullopt;
 }
 
@@ -182,7 +217,9 @@ void OnnxImport::require_complete() const {
   if (!parts.empty()) parts[0].insert(0, "the model needs what Tarn does not support: ");
   const std::size_t listed = std::min(faults_.size(), most_faults_listed);
   std::ranges::copy(std::span(faults_).first(listed), std::back_inserter(parts));
-  if (listed < faults_.size()) parts.push_back(fmt::format("{} more", faults_.size() - listed));
+  if (listed < faults_.size()) {
+    parts.push_back(fmt::format("at least {} more", faults_.size() - listed));
+  }
   if (!parts.empty()) fail("{}", fmt::join(parts, "; "));
 }
 

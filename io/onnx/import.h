@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <vector>
 
@@ -39,7 +40,9 @@ class OnnxImport {
  private:
   bool note(const std::string& obstacle);
   void add(const OnnxDocument::Operation& operation, const OnnxTable& table);
+  OnnxWeights* weights_read_by(const OnnxDocument::Operation& operation, std::string_view op_type);
   bool add_as_own_weights(const OnnxDocument::Operation& operation);
+  bool add_as_cast_weights(const OnnxDocument::Operation& operation);
   OnnxNode::Source source_of(const std::string& name);
 
   OnnxDocument document_;

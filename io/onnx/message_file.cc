@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/memory_check.h"
 #include "io/elements.h"
 #include "io/file_kinds.h"
 #include "io/files.h"
+#include "io/onnx/document.h"
 #include "io/onnx/element_types.h"
 #include "tarn/io/onnx.h"
 
@@ -20,6 +22,12 @@ using WireFormat = protobuf::internal::WireFormatLite;
 using onnx::TensorProto;
 
 constexpr std::size_t most_message_bytes = std::numeric_limits<int>::max() - 1;
+
+/// Tensors may share their data, and an initializer may be loaded for several readers, but a small
+/// file must not fill the memory that way. Its tensors may take this much, and this many times its
+/// own size.
+constexpr std::size_t spare_tensor_bytes = std::size_t{64} << 20;
+constexpr std::size_t most_reuse = 16;
 
 class ByteStream final : public protobuf::io::CopyingInputStream {
  public:
@@ -42,6 +50,50 @@ class ByteStream final : public protobuf::io::CopyingInputStream {
   const Bytes& bytes_;
   std::size_t offset_ = 0;
 };
+
+/// Calls `visit(field)` for each field of strings or messages up to the stream's limit,
+/// with the stream at its contents. It stops at damage, which is for the parser to report.
+template <class Visit>
+void for_each_delimited(protobuf::io::CodedInputStream& in, const Visit& visit) {
+  while (const std::uint32_t tag = in.ReadTag()) {
+    if (WireFormat::GetTagWireType(tag) != WireFormat::WIRETYPE_LENGTH_DELIMITED) {
+      if (WireFormat::SkipField(&in, tag)) continue;
+      return;
+    }
+    int length = 0;
+    if (!in.ReadVarintSizeAsInt(&length) || length > in.BytesUntilLimit()) return;
+    const auto outer = in.PushLimit(length);
+    visit(WireFormat::GetTagFieldNumber(tag));
+    in.Skip(in.BytesUntilLimit());
+    in.PopLimit(outer);
+  }
+}
+
+/// A node may take two bytes in the file and hundreds once it is parsed, so they are counted first.
+void check_node_count(const Bytes& model) {
+  using onnx::GraphProto;
+  ByteStream stream(model);
+  protobuf::io::CopyingInputStreamAdaptor buffer(&stream);
+  protobuf::io::CodedInputStream in(&buffer);
+  in.PushLimit(static_cast<int>(model.size));
+  std::size_t count = 0;
+  const auto count_fields = [&](std::initializer_list<int> counted) {
+    for_each_delimited(in, [&](int field) {
+      if (std::ranges::find(counted, field) == counted.end() || ++count <= max_nodes) return;
+      fail("it has more than {} nodes, inputs and initializers, which is the limit", max_nodes);
+    });
+  };
+  for_each_delimited(in, [&](int field) {
+    if (field == onnx::ModelProto::kGraphFieldNumber) {
+      count_fields({GraphProto::kNodeFieldNumber, GraphProto::kInputFieldNumber,
+                    GraphProto::kInitializerFieldNumber});
+    } else if (field == onnx::ModelProto::kFunctionsFieldNumber) {
+      count_fields({onnx::FunctionProto::kNodeFieldNumber});
+    }
+  });
+  require_memory(static_cast<double>(count * onnx_node_bytes),
+                 fmt::format("a graph of {} nodes", count));
+}
 
 /// Follows the fields that lead to tensors, and notes where their data lies. All other fields go to
 /// protobuf's own parser.
@@ -147,30 +199,35 @@ void require_count(const TensorType& type, std::size_t needed, std::size_t held,
   if (held != needed) fail("{} needs {} {}, but the file holds {}", type, needed, unit, held);
 }
 
-Tensor from_bytes(const TensorType& type, const Bytes& data) {
+/// Making one checks that the data is there, and calling it takes the memory.
+using TensorReader = std::function<Tensor()>;
+
+TensorReader from_bytes(const TensorType& type, const Bytes& data) {
   require_count(type, type.bytes(), data.size, "bytes");
-  const Tensor tensor = Tensor::empty(type);
-  data.read(0, bytes_of(tensor));
-  normalise_booleans(tensor);
-  return tensor;
+  return [=] {
+    const Tensor tensor = Tensor::empty(type);
+    data.read(0, bytes_of(tensor));
+    return tensor;
+  };
 }
 
 /// A typed field may be wider than the elements, which are then the low bytes of its values.
 template <class Stored>
-Tensor from_field(const TensorType& type, const protobuf::RepeatedField<Stored>& values) {
+TensorReader from_field(const TensorType& type, const protobuf::RepeatedField<Stored>& values) {
   require_count(type, static_cast<std::size_t>(type.size()),
                 static_cast<std::size_t>(values.size()), "values");
-  const Tensor tensor = Tensor::empty(type);
-  const std::size_t width = size_of(type.dtype);
-  auto* element = static_cast<std::byte*>(tensor.raw_data());
-  for (const Stored& value : values) {
-    element = std::copy_n(reinterpret_cast<const std::byte*>(&value), width, element);
-  }
-  normalise_booleans(tensor);
-  return tensor;
+  return [type, &values] {
+    const Tensor tensor = Tensor::empty(type);
+    const std::size_t width = size_of(type.dtype);
+    auto* element = static_cast<std::byte*>(tensor.raw_data());
+    for (const Stored& value : values) {
+      element = std::copy_n(reinterpret_cast<const std::byte*>(&value), width, element);
+    }
+    return tensor;
+  };
 }
 
-Tensor from_message(const TensorType& type, const TensorProto& proto) {
+TensorReader from_message(const TensorType& type, const TensorProto& proto) {
   if (!proto.raw_data().empty()) {
     return from_bytes(type, Bytes::of(std::as_bytes(std::span(proto.raw_data()))));
   }
@@ -202,6 +259,7 @@ void MessageFile::parse_as(Message& message, const char* wanted, bool (Message::
 }
 
 void MessageFile::parse(onnx::ModelProto& model) {
+  if (bytes_.size <= most_message_bytes) check_node_count(bytes_);
   parse_as(model, "an ONNX model", &onnx::ModelProto::has_graph, "graph");
 }
 
@@ -210,6 +268,18 @@ void MessageFile::parse(TensorProto& tensor) {
 }
 
 Tensor MessageFile::read(const TensorProto& proto) {
+  const TensorReader reader = reader_of(proto);
+  const std::size_t held = bytes_.size + external_.bytes_seen();
+  bytes_read_ += type_of(proto).bytes();
+  if (bytes_read_ > spare_tensor_bytes + most_reuse * held) {
+    fail("the model's tensors would make {} bytes of the {} in its files", bytes_read_, held);
+  }
+  const Tensor tensor = reader();
+  normalise_booleans(tensor);
+  return tensor;
+}
+
+TensorReader MessageFile::reader_of(const TensorProto& proto) {
   const TensorType type = type_of(proto);
   if (proto.data_location() == TensorProto::EXTERNAL) {
     std::map<std::string, std::string> entries;
@@ -242,14 +312,11 @@ std::vector<std::string> field_values(const protobuf::MessageLite& message, int 
   const std::string bytes = message.SerializeAsString();
   protobuf::io::ArrayInputStream stream(bytes.data(), static_cast<int>(bytes.size()));
   protobuf::io::CodedInputStream in(&stream);
+  in.PushLimit(static_cast<int>(bytes.size()));
   std::vector<std::string> values;
-  while (const std::uint32_t tag = in.ReadTag()) {
-    const bool is_wanted = tag == WireFormat::MakeTag(field, WireFormat::WIRETYPE_LENGTH_DELIMITED);
-    if (!(is_wanted ? WireFormat::ReadBytes(&in, &values.emplace_back())
-                    : WireFormat::SkipField(&in, tag))) {
-      break;
-    }
-  }
+  for_each_delimited(in, [&](int found) {
+    if (found == field) in.ReadString(&values.emplace_back(), in.BytesUntilLimit());
+  });
   return values;
 }
 

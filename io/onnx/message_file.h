@@ -2,6 +2,7 @@
 
 #include <onnx/onnx_pb.h>
 
+#include <functional>
 #include <string>
 #include <unordered_map>
 
@@ -28,10 +29,13 @@ class MessageFile {
   void parse(onnx::ModelProto& model);
   void parse(onnx::TensorProto& tensor);
 
-  /// For a tensor of a message that `parse` has filled, and that has no obstacle.
+  // These are for a tensor of a message that `parse` has filled, and that has no obstacle.
+  /// Throws unless its data is there.
+  void check(const onnx::TensorProto& proto) { reader_of(proto); }
   Tensor read(const onnx::TensorProto& proto);
 
  private:
+  std::function<Tensor()> reader_of(const onnx::TensorProto& proto);
   template <class Message>
   void parse_as(Message& message, const char* wanted, bool (Message::*is_whole)() const,
                 const char* essential);
@@ -39,6 +43,7 @@ class MessageFile {
   Bytes bytes_;
   ExternalFiles external_;
   Payloads payloads_;
+  std::size_t bytes_read_ = 0;
 };
 
 /// What Tarn lacks in order to read this tensor, or nothing.

@@ -55,6 +55,8 @@ OnnxNode::OnnxNode(std::vector<Source> inputs, const OnnxAttributes& attributes,
       output_count_(output_count) {
   while (!sources_.empty() && !sources_.back()) sources_.pop_back();
   inputs_.resize(sources_.size());
+  // A hint about memory, which many of the first operators carried.
+  if (opset < 6) ignore("consumed_inputs");
 }
 
 Symbol OnnxNode::optional_input(int index, OnnxRole role) {

@@ -102,7 +102,7 @@ void keep_needed(OnnxDocument& document, const std::vector<std::string>& chosen)
   const auto is_unread = [&](const auto& value) { return !read.contains(value.name); };
   for (const auto& initializer : document.initializers) {
     // Damage refuses a file wherever it is, unless the caller asks for only a part.
-    if (chosen.empty() && is_unread(initializer) && initializer.read) initializer.read();
+    if (chosen.empty() || !is_unread(initializer)) initializer.check();
   }
   std::erase_if(document.initializers, is_unread);
   if (!chosen.empty()) std::erase_if(document.inputs, is_unread);

@@ -16,6 +16,8 @@ using Operation = OnnxDocument::Operation;
 using Opsets = std::map<std::string, int>;
 
 constexpr int newest_opset = 27;
+/// Every shape that has the dimension holds a copy of its name.
+constexpr std::size_t longest_dim_name = 128;
 
 // Fields that older ONNX libraries have no accessors for.
 constexpr int node_overload_field = 8;
@@ -28,7 +30,8 @@ Shape to_shape(const onnx::TypeProto::Tensor& type) {
   for (const auto& dim : type.shape().dim()) {
     // Some exporters write -1 for an unknown size.
     const bool is_number = dim.has_dim_value() && dim.dim_value() >= 0;
-    dims.push_back(is_number ? Dim(dim.dim_value()) : Dim(dim.dim_param()));
+    dims.push_back(is_number ? Dim(dim.dim_value())
+                             : Dim(dim.dim_param().substr(0, longest_dim_name)));
   }
   return Shape(std::move(dims));
 }
@@ -158,9 +161,12 @@ class Parser {
     OnnxDocument::Initializer initializer{.name = proto.name(), .obstacle = obstacle_to(proto)};
     if (!initializer.obstacle.empty()) return initializer;
     initializer.type = type_of(proto);
-    initializer.read = [source = source_, &proto] {
-      return with_context([&] { return node_label("initializer", proto.name()); },
-                          [&] { return source->file.read(proto); });
+    const auto label = [&proto] { return node_label("initializer", proto.name()); };
+    initializer.read = [source = source_, &proto, label] {
+      return with_context(label, [&] { return source->file.read(proto); });
+    };
+    initializer.check = [source = source_, &proto, label] {
+      with_context(label, [&] { source->file.check(proto); });
     };
     for (const OnnxRole role : {OnnxRole::parameter, OnnxRole::buffer, OnnxRole::constant}) {
       if (proto.doc_string() == role_note(role)) initializer.role = role;

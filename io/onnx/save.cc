@@ -51,8 +51,9 @@ std::vector<TensorType> sample_output_types(const Model& model, std::int64_t siz
 /// ONNX wants each output's rank. Where that depends on open sizes, as after a Squeeze of all axes
 /// of size 1, the file states the rank that it has unless they are 1.
 void add_missing_ranks(const Model& model, std::vector<OnnxDocument::Port>& outputs) {
-  if (std::ranges::all_of(outputs, [](const auto& port) { return port.type.shape.has_rank(); }))
+  if (std::ranges::all_of(outputs, [](const auto& port) { return port.type.shape.has_rank(); })) {
     return;
+  }
   std::vector<TensorType> samples = sample_output_types(model, 2);
   // Enough for the strides of a network.
   if (samples.empty()) samples = sample_output_types(model, 64);

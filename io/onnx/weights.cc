@@ -1,6 +1,7 @@
 #include "io/onnx/weights.h"
 
 #include "core/fail.h"
+#include "tarn/ops/unary.h"
 
 namespace tarn {
 
@@ -13,19 +14,18 @@ OnnxRole OnnxWeights::resolve(OnnxRole wanted) const {
   return is_number ? OnnxRole::constant : OnnxRole::parameter;
 }
 
+Symbol OnnxWeights::make(OnnxRole role) {
+  const std::string name = ++count_ == 1 ? name_ : fmt::format("{}#{}", name_, count_);
+  if (is_cast()) return cast(source_->as(role), dtype_).named(name);
+  if (role == OnnxRole::constant) return Symbol(initializer_.read()).named(name);
+  return (role == OnnxRole::buffer ? buffer : parameter)(name, initializer_.read());
+}
+
 Symbol OnnxWeights::as(OnnxRole wanted) {
   const OnnxRole role = resolve(wanted);
   Symbol& value = by_role_[role];
   const bool is_private = role == OnnxRole::buffer && initializer_.role != role;
-  if (value.defined() && !is_private) return value;
-
-  Tensor data = initializer_.read();
-  const std::string name = ++count_ == 1 ? name_ : fmt::format("{}#{}", name_, count_);
-  if (role == OnnxRole::constant) {
-    value = Symbol(data).named(name);
-  } else {
-    value = (role == OnnxRole::buffer ? buffer : parameter)(name, std::move(data));
-  }
+  if (!value.defined() || is_private) value = make(role);
   if (!first_.defined()) first_ = value;
   return value;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "io/onnx/document.h"
@@ -14,7 +15,12 @@ class OnnxWeights {
  public:
   OnnxWeights(std::string name, const OnnxDocument::Initializer& initializer)
       : name_(std::move(name)), initializer_(initializer) {}
+  /// What a Cast makes of `source`, which takes the roles that this is read in.
+  OnnxWeights(std::string name, OnnxWeights& source, DType to)
+      : name_(std::move(name)), initializer_(source.initializer_), source_(&source), dtype_(to) {}
 
+  bool is_cast() const { return source_ != nullptr; }
+  ValueType type() const { return {initializer_.type.shape, dtype_}; }
   const OnnxDocument::Initializer& initializer() const { return initializer_; }
   Symbol as(OnnxRole wanted);
   /// The value that has the initializer's name.
@@ -22,9 +28,12 @@ class OnnxWeights {
 
  private:
   OnnxRole resolve(OnnxRole wanted) const;
+  Symbol make(OnnxRole role);
 
   std::string name_;
   const OnnxDocument::Initializer& initializer_;
+  OnnxWeights* source_ = nullptr;
+  DType dtype_ = initializer_.type.dtype;
   Symbol first_;
   std::map<OnnxRole, Symbol> by_role_;
   int count_ = 0;

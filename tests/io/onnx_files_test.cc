@@ -153,6 +153,27 @@ TEST(OnnxFunctions, MayNotRecurseOrExplode) {
   EXPECT_THAT([&] { load_bytes(calling("y = f.F0(x)", doubling)); }, FailsWith("expand to more"));
 }
 
+TEST(OnnxFunctions, MayNotMultiplyOneLongName) {
+  const std::string name(1 << 20, 'n');
+  std::string inputs;
+  for (int i = 0; i < 1000; ++i) inputs += R"(input: "a" )";
+  const std::string sum = function("F", R"(node { op_type: "Sum" output: "b" )" + inputs + "}");
+  const std::string bytes = calling("", sum + "graph {" + call("F", name, "y") + "}");
+  EXPECT_THAT([&] { load_bytes(bytes); }, FailsWith("expand to more"));
+}
+
+TEST(OnnxFunctions, NestToALimit) {
+  const auto nested = [](int depth) {
+    std::string functions = function("F1", R"(node { op_type: "Neg" input: "a" output: "b" })");
+    for (int i = 2; i <= depth; ++i) {
+      functions += function(fmt::format("F{}", i), call(fmt::format("F{}", i - 1), "a", "b"));
+    }
+    return load_bytes(calling(fmt::format("y = f.F{}(x)", depth), functions));
+  };
+  EXPECT_EQ(result_of(nested(100)), (Values{-1, 2}));
+  EXPECT_THAT([&] { nested(101); }, FailsWith("nested more than 100"));
+}
+
 TEST(OnnxOutputs, DropAllThatTheyDoNotNeed) {
   const std::string bytes = onnx_model(13, R"((float[2] x, string[1] text) => (float y) {
       a = Neg(x) b = Relu(a) c = Cast<to = 17>(a) y = NonMaxSuppression(b, c, text) })");
@@ -187,6 +208,19 @@ TEST(OnnxRoles, TrainOnlyWeights) {
   EXPECT_EQ(variables_of(model, true), (Names{"bias", "gain", "ones#3"}));
   EXPECT_EQ(variables_of(model, false), (Names{"ones", "ones#2"}));
   EXPECT_EQ(result_of(model), (Values{3, 1}));
+}
+
+TEST(OnnxRoles, ReachThroughACast) {
+  const Model model = load_bytes(onnx_model(15, R"((float[1,2] x) => (float y)
+      <double[2] scale = {1.0, 2.0}, double[2] mean = {1.0, 0.0}, double[2] shift = {1.0, 1.0},
+       double[2] var = {4.0, 1.0}> {
+        s = Cast<to = 1>(scale) m = Cast<to = 1>(mean) v = Cast<to = 1>(var) t = Cast<to = 1>(shift)
+        a = BatchNormalization<epsilon = 0.0>(x, s, s, m, v) y = Sub(a, t) })"));
+  EXPECT_EQ(variables_of(model, true), Names{"scale"});
+  EXPECT_EQ(variables_of(model, false), (Names{"mean", "var"}));
+  EXPECT_EQ(model.value("m").dtype(), DType::float32);
+  EXPECT_EQ(Executor(model).run(Tensor::from<float>({1, 2}, {5, 3}))[0].to_doubles(),
+            (Values{2, 7}));
 }
 
 TEST(OnnxRoles, AFileInTrainingModeCanEvaluate) {

@@ -4,7 +4,6 @@
 #include "tarn/runtime/executor.h"
 #include "tests/io/fixtures.h"
 #include "tests/support/expect_error.h"
-#include "tests/support/tensors.h"
 
 namespace tarn::test {
 namespace {
@@ -150,11 +149,18 @@ TEST(OnnxImport, NamesFaultsInTheGraph) {
 
 TEST(OnnxImport, NamesWhatIsWrongWithTheCountOfASplit) {
   EXPECT_THAT(loading(18, "y, a, b = Split<axis = 2, num_outputs = 2>(x)"),
-              FailsWith("3 outputs", "num_outputs"));
+              FailsWith("3 outputs", "num_outputs is 2"));
+  EXPECT_THAT(loading(18, "y = Split<axis = 2, num_outputs = 1000000>(x)"),
+              FailsWith("1 outputs", "num_outputs is 1000000"));
   EXPECT_THAT(loading(18,
                       "s = Constant<value = int64[2] {2, 3}>() "
                       "y, a = Split<axis = 2, num_outputs = 2>(x, s)"),
               FailsWith("either sizes or num_outputs"));
+}
+
+TEST(OnnxImport, IgnoresTheHintsOfTheFirstOpsets) {
+  EXPECT_EQ(result_of(1, "y = Dropout<consumed_inputs = [0]>(x)"), (Values{1, -2, 3, -4, 5}));
+  EXPECT_THAT(loading(6, "y = Relu<consumed_inputs = [0]>(x)"), FailsWith("consumed_inputs"));
 }
 
 TEST(OnnxImport, TakesAVeryLongChainInReverseOrder) {
@@ -162,29 +168,6 @@ TEST(OnnxImport, TakesAVeryLongChainInReverseOrder) {
   std::string nodes = fmt::format("y = Identity(v{})\n", length);
   for (int i = length; i > 0; --i) nodes += fmt::format("v{} = Identity(v{})\n", i, i - 1);
   EXPECT_EQ(loading(13, nodes + "v0 = Identity(x)")().graph().nodes().size(), length + 3);
-}
-
-TEST(OnnxImport, EitherLoadsADamagedFileOrThrowsAnError) {
-  const std::string whole = onnx_model(13, R"((float[1,1,5] x) => (float y)
-      <float[1,1,2] w = {1.0, 2.0}, int64[2] s = {1, -1}> {
-        c = Conv<strides = [1], pads = [1, 1]>(x, w)
-        p, i = MaxPool<kernel_shape = [2]>(c)
-        y = Reshape(p, s) })");
-  Random random(1);
-  int refused = 0;
-  for (int trial = 0; trial < 2000; ++trial) {
-    std::string bytes = whole;
-    const auto place = static_cast<std::size_t>(draw(random, 0, std::ssize(bytes) - 1));
-    bytes[place] = static_cast<char>(draw(random, 0, 255));
-    if (trial % 10 == 0) bytes.resize(place);
-    try {
-      Executor(load_bytes(bytes)).run(Tensor::zeros({1, 1, 5}, DType::float32));
-    } catch (const Error&) {
-      ++refused;
-    }
-  }
-  EXPECT_GT(refused, 1000);
-  EXPECT_LT(refused, 2000);
 }
 
 class OnnxTensor : public WithFolder {

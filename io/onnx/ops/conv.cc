@@ -44,11 +44,8 @@ OnnxPadding conv_padding(const OnnxWriter& out) {
   const auto& options = out.options<Options>();
   const int rank = std::max({out.result().shape().rank() - 2, options.stride.size(),
                              options.pad.size(), options.pad_begin.size(), options.pad_end.size()});
-  OnnxPadding padding{.convention = options.convention};
-  for (int i = 0; i < rank; ++i) {
-    padding.begin.push_back(value_or(options.pad_begin, i, value_or(options.pad, i, 0)));
-    padding.end.push_back(value_or(options.pad_end, i, value_or(options.pad, i, 0)));
-  }
+  OnnxPadding padding = listed_pads(options, rank);
+  padding.convention = options.convention;
   return padding;
 }
 
@@ -75,17 +72,6 @@ std::int64_t window_extent(const OnnxWriter& out, int axis) {
       value_or(options.kernel, axis, weights.has_rank() ? weights[axis + 2].size() : -1);
   if (kernel < 0) fail("this convention needs the kernel's size, but the weights are {}", weights);
   return (kernel - 1) * value_or(options.dilation, axis, 1) + 1;
-}
-
-/// Pads the end of an axis so that the windows which fit are those of the convention.
-void widen_to_valid(const OnnxWriter& out, int axis, OnnxPadding& padding) {
-  const std::int64_t slack = value_or(out.options<ConvOptions>().stride, axis, 1) - 1;
-  std::int64_t& end = padding.end[axis];
-  if (padding.convention == PoolConvention::full) end += slack;
-  if (padding.convention == PoolConvention::same) end += window_extent(out, axis) - 1;
-  if (padding.convention == PoolConvention::ceil) {
-    end = std::max(std::min(end + slack, window_extent(out, axis) - 1), end - 1);
-  }
 }
 
 /// ONNX Runtime refuses `auto_pad` beside a dilation, so those pads are written out where they can
@@ -117,12 +103,14 @@ OnnxValue save_conv(OnnxWriter& out) {
     fail("this convention needs the number of spatial axes, but that is unknown");
   }
   for (int i = 0; i < padding.end.size(); ++i) {
-    if (std::int64_t& end = padding.end[i]; end < 0) {
+    std::int64_t& end = padding.end[i];
+    if (end < 0) {
       x = out.add("Slice",
                   {x, out.integers(Dims{0}), out.integers(Dims{end}), out.integers(Dims{i + 2})});
       end = 0;
     }
-    widen_to_valid(out, i, padding);
+    const std::int64_t stride = value_or(out.options<ConvOptions>().stride, i, 1);
+    end = end_pad_as_valid(padding.convention, end, stride, [&] { return window_extent(out, i); });
   }
   if (is_automatic(padding)) padding = with_same_pads_known(out, padding);
   return out.in_layout(write_windows<ConvOptions>(out, "Conv", x, {as_setting(padding)}), layout);

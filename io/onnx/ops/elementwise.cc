@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "core/fail.h"
+#include "io/onnx/ops/common.h"
 #include "io/onnx/ops/families.h"
 #include "tarn/ops/broadcast.h"
 #include "tarn/ops/shape.h"
@@ -9,12 +10,6 @@
 
 namespace tarn {
 namespace {
-
-/// The first input. Before opset 6, operators also carried a hint about memory.
-Symbol operand(OnnxNode& node, OnnxRole role = OnnxRole::automatic) {
-  if (node.opset() < 6) node.ignore("consumed_inputs");
-  return node.input(0, role);
-}
 
 /// `b` with axes of size 1 appended, so that its first axis meets `axis` of `a`.
 Symbol aligned_at(const Symbol& a, const Symbol& b, std::int64_t axis) {
@@ -42,7 +37,7 @@ OnnxRole role_in(std::string_view op) {
 /// Before opset 7, only the second input could broadcast, from an axis that the node may give.
 Symbol load_binary(const char* op, OnnxNode& node) {
   const Symbol a =
-      operand(node, op == std::string_view("Add") ? OnnxRole::automatic : OnnxRole::factor);
+      node.input(0, op == std::string_view("Add") ? OnnxRole::automatic : OnnxRole::factor);
   Symbol b = node.input(1, role_in(op));
   if (node.opset() < 7) {
     const auto axis = node.find<std::int64_t>("axis");
@@ -52,7 +47,7 @@ Symbol load_binary(const char* op, OnnxNode& node) {
 }
 
 Symbol load_variadic(const char* op, OnnxNode& node) {
-  Symbol result = operand(node, OnnxRole::factor);
+  Symbol result = node.input(0, OnnxRole::factor);
   node.optional_input(1, role_in(op));
   const std::vector<Symbol> inputs = node.inputs();
   if (inputs.size() == 1) return identity(result);
@@ -62,7 +57,7 @@ Symbol load_variadic(const char* op, OnnxNode& node) {
 
 /// Three or more 16-bit floats are summed in float32, so that they round and overflow only once.
 Symbol load_sum(OnnxNode& node, bool averages) {
-  const Symbol first = operand(node);
+  const Symbol first = node.input(0);
   const std::vector<Symbol> inputs = node.inputs();
   if (!is_half(first.dtype()) || (!averages && inputs.size() < 3)) {
     const Symbol total = load_variadic("Add", node);
@@ -86,7 +81,7 @@ Symbol load_erf(OnnxNode& node) {
 
 /// Before opset 7, a list of slopes has one for each channel.
 Symbol load_prelu(OnnxNode& node) {
-  const Symbol x = operand(node);
+  const Symbol x = node.input(0);
   const Symbol slope = node.input(1, OnnxRole::parameter);
   const bool by_channel = node.opset() < 7 && slope.shape().rank() == 1 && x.shape().rank() > 2;
   return prelu(x, by_channel ? aligned_at(x, slope, 1) : slope);
@@ -95,7 +90,7 @@ Symbol load_prelu(OnnxNode& node) {
 /// A missing bound is one that no element passes. Unlike `maximum` and `minimum`, Clip gives an
 /// element that equals its bound all of the gradient.
 Symbol load_clip(OnnxNode& node) {
-  const Symbol x = operand(node);
+  const Symbol x = node.input(0);
   const auto bound = [&](const char* attribute, int input, double sign) -> Symbol {
     double value = sign * std::numeric_limits<double>::infinity();
     if (node.opset() < 11) {
@@ -111,13 +106,12 @@ Symbol load_clip(OnnxNode& node) {
 
 Symbol load_selu(OnnxNode& node) {
   const SeluOptions defaults = node.opset() < 6 ? SeluOptions{1.6732, 1.0507} : SeluOptions{};
-  return selu(operand(node),
+  return selu(node.input(0),
               {node.get("alpha", defaults.alpha), node.get("gamma", defaults.gamma)});
 }
 
 Symbol load_gelu(OnnxNode& node) {
-  const auto form = node.get<std::string>("approximate", "none");
-  return gelu(node.input(0), {TextCodec<GeluApproximation>::parse(form)});
+  return gelu(node.input(0), {read_choice(node, "approximate", GeluApproximation::none)});
 }
 
 /// Before opset 6, the type is a name.
@@ -130,7 +124,7 @@ DType cast_target(OnnxNode& node) {
 }
 
 /// These attributes only concern the 8-bit floating-point types, which Tarn does not have.
-Symbol cast_input(OnnxNode& node, DType to) {
+Symbol load_cast(OnnxNode& node, DType to) {
   node.ignore("saturate");
   node.ignore("round_mode");
   return cast(node.input(0), to);
@@ -140,26 +134,26 @@ void add_unary_rows(OnnxTable& table) {
   for (const char* name : {"Abs",     "Ceil", "Cos", "Exp",      "Floor",      "HardSwish", "IsNaN",
                            "Log",     "Mish", "Neg", "Not",      "Reciprocal", "Relu",      "Round",
                            "Sigmoid", "Sign", "Sin", "Softplus", "Sqrt",       "Tanh"}) {
-    table.add(name, [name](OnnxNode& node) { return call_op(name, {}, operand(node)); });
+    table.add(name, [name](OnnxNode& node) { return call_op(name, {}, node.input(0)); });
   }
   table.add("Softsign", [](OnnxNode& node) { return node.input(0) / (1 + abs(node.input(0))); });
   table.add("LeakyRelu", [](OnnxNode& node) {
-    return leaky_relu(operand(node), {node.get("alpha", LeakyReluOptions{}.alpha)});
+    return leaky_relu(node.input(0), {node.get("alpha", LeakyReluOptions{}.alpha)});
   });
   table.add("Elu", [](OnnxNode& node) {
-    return elu(operand(node), {node.get("alpha", EluOptions{}.alpha)});
+    return elu(node.input(0), {node.get("alpha", EluOptions{}.alpha)});
   });
   table.add("HardSigmoid", [](OnnxNode& node) {
     const HardSigmoidOptions defaults;
-    return hard_sigmoid(operand(node),
+    return hard_sigmoid(node.input(0),
                         {node.get("alpha", defaults.alpha), node.get("beta", defaults.beta)});
   });
   table.add("Erf", load_erf);
   table.add("Selu", load_selu);
   table.add("Gelu", load_gelu);
-  table.add("Cast", [](OnnxNode& node) { return cast_input(node, cast_target(node)); });
+  table.add("Cast", [](OnnxNode& node) { return load_cast(node, cast_target(node)); });
   table.add("CastLike", [](OnnxNode& node) {
-    return cast_input(node, node.input(1, OnnxRole::constant).dtype());
+    return load_cast(node, node.input(1, OnnxRole::constant).dtype());
   });
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "io/onnx/ops/common.h"
 #include "io/onnx/ops/families.h"
 #include "tarn/ops/broadcast.h"
 #include "tarn/ops/unary.h"
@@ -21,17 +22,6 @@ DType as_bool(DType) { return DType::boolean; }
 DType as_signed(DType dtype) { return is_unsigned(dtype) ? DType::int64 : dtype; }
 DType as_float_or_word(DType dtype) {
   return is_floating(dtype) || dtype == DType::int32 ? dtype : DType::int64;
-}
-
-OnnxValue input_as(OnnxWriter& out, int index, DType dtype) {
-  const Symbol& source = out.source(index);
-  return out.write(source.dtype() == dtype ? source : cast(source, dtype));
-}
-
-/// `made` is the type of `value`.
-OnnxValue as_result(OnnxWriter& out, OnnxValue value, DType made) {
-  const DType wanted = out.result().dtype();
-  return made == wanted ? value : out.add("Cast", {value}, {{"to", wanted}});
 }
 
 OnnxValue apply_in(OnnxWriter& out, const char* op, Carrier carrier,
@@ -85,9 +75,7 @@ OnnxValue save_broadcast_axis(OnnxWriter& out) {
   const Shape& x = out.source(0).shape();
   if (!x.has_rank()) fail("ONNX needs the rank of the input, which is not known");
   Dims shape = Dims::filled(x.rank(), 1);
-  for (int i = 0; i < axes.size(); ++i) {
-    shape[static_cast<int>(axes[i] < 0 ? axes[i] + x.rank() : axes[i])] = sizes[i];
-  }
+  for (int i = 0; i < axes.size(); ++i) shape[resolve_axis(axes[i], x)] = sizes[i];
   return out.add("Expand", {out.input(0), out.integers(shape)});
 }
 
@@ -126,8 +114,8 @@ void add_unary_exports(OnnxTable& table) {
     return out.add("HardSigmoid", out.inputs(), {{"alpha", alpha}, {"beta", beta}});
   });
   table.add_export("Gelu", [](OnnxWriter& out) {
-    const auto form = TextCodec<GeluApproximation>::print(out.options<GeluOptions>().approximate);
-    return out.add("Gelu", out.inputs(), {{"approximate", form}});
+    return out.add("Gelu", out.inputs(),
+                   {choice("approximate", out.options<GeluOptions>().approximate)});
   });
   table.add_export(
       "Cast", [](OnnxWriter& out) { return as_result(out, out.input(0), out.source(0).dtype()); });

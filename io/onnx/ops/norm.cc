@@ -3,6 +3,7 @@
 #include "tarn/ops/norm.h"
 
 #include "core/fail.h"
+#include "io/onnx/ops/common.h"
 #include "io/onnx/ops/families.h"
 #include "ops/norm/channel_norm.h"
 #include "tarn/core/axis_order.h"
@@ -101,10 +102,8 @@ std::vector<Symbol> load_layer_norm(OnnxNode& node) {
   const Symbol given_bias = node.optional_input(2);
   const Symbol bias = given_bias.defined() ? given_bias : zeros_like(scale);
   const auto with_statistics = [&](const Symbol& y, const Symbol& normalised) {
-    const auto stashed = [&](const Symbol& value) {
-      return value.dtype() == stash ? value : cast(value, stash);
-    };
-    return std::vector{y, stashed(normalised.sibling(1)), stashed(normalised.sibling(2))};
+    return std::vector{y, as_type(normalised.sibling(1), stash),
+                       as_type(normalised.sibling(2), stash)};
   };
 
   if (covers_last_axes(scale.shape(), x.shape(), options.axis) &&
@@ -175,18 +174,13 @@ OnnxValue on_channels_first(OnnxWriter& out, const std::function<OnnxValue(OnnxV
   return out.add("Transpose", {y}, {{"perm", AxisOrder(axes).inverse().axes()}});
 }
 
-OnnxValue cast_input(OnnxWriter& out, int index, DType dtype) {
-  if (out.source(index).dtype() == dtype) return out.input(index);
-  return out.add("Cast", {out.input(index)}, {{"to", dtype}});
-}
-
 OnnxValue save_batch_norm(OnnxWriter& out) {
   const auto& options = out.options<BatchNormOptions>();
-  const OnnxValue bias = cast_input(out, 2, out.source(1).dtype());
+  const OnnxValue bias = input_as(out, 2, out.source(1).dtype());
   OnnxSettings settings{{"epsilon", options.epsilon}, {"momentum", 1 - options.momentum}};
   return on_channels_first(out, [&](OnnxValue x) {
     if (out.input_count() > 3) {
-      const OnnxValue variance = cast_input(out, 4, out.source(3).dtype());
+      const OnnxValue variance = input_as(out, 4, out.source(3).dtype());
       return out.add("BatchNormalization", {x, out.input(1), bias, out.input(3), variance},
                      settings);
     }
@@ -207,7 +201,7 @@ OnnxValue save_sample_norm(OnnxWriter& out) {
   const DType dtype = out.source(0).dtype();
   return on_channels_first(out, [&](OnnxValue x) {
     return out.add(has_groups ? "GroupNormalization" : "InstanceNormalization",
-                   {x, cast_input(out, 1, dtype), cast_input(out, 2, dtype)}, settings);
+                   {x, input_as(out, 1, dtype), input_as(out, 2, dtype)}, settings);
   });
 }
 

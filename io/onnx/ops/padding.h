@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/fail.h"
+#include "ops/per_axis.h"
 #include "tarn/io/onnx_table.h"
 #include "tarn/ops/pool_options.h"
 
@@ -37,6 +38,30 @@ inline OnnxPadding read_pads_or_auto_pad(OnnxNode& node) {
   if (mode == "SAME_UPPER") return {.convention = PoolConvention::same_upper};
   if (mode == "SAME_LOWER") return {.convention = PoolConvention::same_lower};
   fail("attribute auto_pad is \"{}\", not NOTSET, VALID, SAME_UPPER or SAME_LOWER", mode);
+}
+
+/// The pads of Tarn's options, with one value for each of `rank` axes.
+template <class Options>
+OnnxPadding listed_pads(const Options& options, int rank) {
+  OnnxPadding pads;
+  for (int i = 0; i < rank; ++i) {
+    pads.begin.push_back(value_or(options.pad_begin, i, value_or(options.pad, i, 0)));
+    pads.end.push_back(value_or(options.pad_end, i, value_or(options.pad, i, 0)));
+  }
+  return pads;
+}
+
+/// The end pad under which the windows that fit are those of the convention. `extent` gives the
+/// window's, which only some conventions ask for.
+template <class Extent>
+std::int64_t end_pad_as_valid(PoolConvention convention, std::int64_t end, std::int64_t stride,
+                              const Extent& extent) {
+  switch (convention) {
+    case PoolConvention::full: return end + stride - 1;
+    case PoolConvention::same: return end + extent() - 1;
+    case PoolConvention::ceil: return std::max(std::min(end + stride, extent()), end) - 1;
+    default: return end;
+  }
 }
 
 inline bool is_automatic(const OnnxPadding& padding) {

@@ -25,7 +25,8 @@ bool all_are(const Dims& list, std::int64_t value) {
 bool can_be_attribute(const OnnxPadding& pads, const PoolOptions& options) {
   for (int i = 0; i < options.kernel.size(); ++i) {
     const std::int64_t taps = options.kernel[i];
-    const bool has_gaps = at(options.dilation, i, 1) > 1 || at(options.stride, i, 1) > taps;
+    const bool has_gaps =
+        value_or(options.dilation, i, 1) > 1 || value_or(options.stride, i, 1) > taps;
     if (is_automatic(pads) ? has_gaps : std::max(pads.begin[i], pads.end[i]) >= taps) return false;
   }
   return true;
@@ -88,8 +89,9 @@ class PoolingSaver {
   OnnxValue save_global() {
     if (is(PoolType::avg)) return out_.add("GlobalAveragePool", out_.inputs());
     if (is(PoolType::lp)) return out_.add("GlobalLpPool", out_.inputs(), {exponent()});
-    if (is(PoolType::max) && is_floating(x_.dtype()))
+    if (is(PoolType::max) && is_floating(x_.dtype())) {
       return out_.add("GlobalMaxPool", out_.inputs());
+    }
     const ReduceOptions spatial{.axes = {0, 1}, .keepdims = true, .exclude = true};
     return out_.write(is(PoolType::max) ? max(x_, spatial) : sum(x_, spatial));
   }
@@ -105,8 +107,9 @@ class PoolingSaver {
     }
     const bool is_one_node = !counts_pads || all.end == pads.end;
     // Padding the input itself would shift the indices.
-    if (is_one_node && (out_.uses(1) || can_be_attribute(all, options_)))
+    if (is_one_node && (out_.uses(1) || can_be_attribute(all, options_))) {
       return save_node(all, {}, counts_pads);
+    }
     if (is(PoolType::avg) && !(counts_pads && is_one_node)) {
       return {out_.write(average_from_sums(x_, options_))};
     }

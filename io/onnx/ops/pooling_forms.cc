@@ -41,7 +41,7 @@ std::pair<List, List> same_pads(const List& sizes, const PoolOptions& options) {
   Dims strides;
   for (int i = 0; i < options.kernel.size(); ++i) {
     reach.push_back(extent(options, i) - 1);
-    strides.push_back(at(options.stride, i, 1));
+    strides.push_back(value_or(options.stride, i, 1));
   }
   const List total = maximum(list_of(reach) - mod(sizes - 1, list_of(strides)), 0);
   const List before = (total + (options.convention == PoolConvention::same_lower ? 1 : 0)) / 2;
@@ -89,7 +89,7 @@ OnnxPadding padding_of(const PoolOptions& options, const Shape& x) {
   for (int i = 0; i < options.kernel.size(); ++i) {
     const std::int64_t size = x.has_rank() ? x[first_spatial + i].size() : -1;
     // With a stride of 1, any size gives the same pads.
-    if (size < 0 && at(options.stride, i, 1) > 1) return {.convention = options.convention};
+    if (size < 0 && value_or(options.stride, i, 1) > 1) return {.convention = options.convention};
     sizes.push_back(size);
   }
   const auto [before, after] = same_pads(list_of(sizes), options);
@@ -99,15 +99,11 @@ OnnxPadding padding_of(const PoolOptions& options, const Shape& x) {
 OnnxPadding with_overhang(const PoolOptions& options, const Shape& x) {
   OnnxPadding pads = padding_of(options, x);
   for (int i = 0; i < pads.end.size(); ++i) {
-    const std::int64_t stride = at(options.stride, i, 1);
+    const std::int64_t stride = value_or(options.stride, i, 1);
     const std::int64_t width = extent(options, i);
     const std::int64_t given = pads.end[i];
     std::int64_t& end = pads.end[i];
-    if (options.convention == PoolConvention::full) end += stride - 1;
-    if (options.convention == PoolConvention::same) end += width - 1;
-    if (options.convention == PoolConvention::ceil) {
-      end = given >= width ? given - 1 : std::min(given + stride - 1, width - 1);
-    }
+    end = end_pad_as_valid(options.convention, given, stride, [&] { return width; });
     if (end > given && x.has_rank() && x[first_spatial + i].is_known()) {
       const std::int64_t unused =
           (x[first_spatial + i].size() + pads.begin[i] + end - width) % stride;
@@ -123,8 +119,8 @@ std::optional<PoolOptions> as_sliding(PoolOptions options, const Shape& x) {
   options.global = false;
   for (int i = 0; i < x.rank() - first_spatial; ++i) {
     const std::int64_t size = x[first_spatial + i].size();
-    if (size <= 0 || size % at(counts, i, 1) != 0) return std::nullopt;
-    options.kernel.push_back(size / at(counts, i, 1));
+    if (size <= 0 || size % value_or(counts, i, 1) != 0) return std::nullopt;
+    options.kernel.push_back(size / value_or(counts, i, 1));
   }
   options.stride = options.kernel;
   return with_pads(options, {});

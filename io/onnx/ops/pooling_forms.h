@@ -2,7 +2,6 @@
 
 // Other ways to say a channels-first pooling, for those that no one ONNX operator does.
 
-#include <algorithm>
 #include <optional>
 
 #include "io/onnx/ops/padding.h"
@@ -11,23 +10,14 @@ namespace tarn::pooling_forms {
 
 inline constexpr int first_spatial = 2;
 
-inline std::int64_t at(const Dims& list, int axis, std::int64_t fallback) {
-  return list.empty() ? fallback : list[axis];
-}
-
 template <class Options>
 std::int64_t extent(const Options& options, int axis) {
-  return (options.kernel[axis] - 1) * at(options.dilation, axis, 1) + 1;
+  return (options.kernel[axis] - 1) * value_or(options.dilation, axis, 1) + 1;
 }
 
 template <class Options>
 OnnxPadding given_pads(const Options& options) {
-  OnnxPadding pads;
-  for (int i = 0; i < options.kernel.size(); ++i) {
-    pads.begin.push_back(at(options.pad_begin, i, at(options.pad, i, 0)));
-    pads.end.push_back(at(options.pad_end, i, at(options.pad, i, 0)));
-  }
-  return pads;
+  return listed_pads(options, options.kernel.size());
 }
 
 /// The same windows under other pads, and their convention.

@@ -1,6 +1,7 @@
 #include "tarn/ops/quantize.h"
 
 #include "core/fail.h"
+#include "io/onnx/ops/common.h"
 #include "io/onnx/ops/families.h"
 #include "tarn/ops/broadcast.h"
 #include "tarn/ops/fill.h"
@@ -20,10 +21,6 @@ QuantizeOptions read_quantize_options(OnnxNode& node) {
 std::optional<DType> find_type(OnnxNode& node, const char* name, int since) {
   if (node.opset() < since || node.get<std::int64_t>(name, 0) == 0) return std::nullopt;
   return node.get<DType>(name);
-}
-
-Symbol as_type(const Symbol& value, DType dtype) {
-  return value.dtype() == dtype ? value : cast(value, dtype);
 }
 
 Symbol zero_point(OnnxNode& node, const Symbol& scale, DType if_omitted) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "io/onnx/ops/common.h"
 #include "io/onnx/ops/families.h"
 #include "ops/reduce/axes.h"
 #include "ops/reduce/operators.h"
@@ -51,7 +52,7 @@ OnnxValue axes_input(OnnxWriter& out, const ReduceOptions& options) {
     return options.axes.empty() ? OnnxValue{} : out.integers(options.axes);
   }
   const Symbol& axes = out.source(1);
-  const Symbol wide = axes.dtype() == DType::int64 ? axes : cast(axes, DType::int64);
+  const Symbol wide = as_type(axes, DType::int64);
   return out.write(axes.shape().rank() == 1 ? wide : reshape(wide, {-1}));
 }
 
@@ -64,11 +65,9 @@ OnnxValue save_reduction(OnnxWriter& out, const char* op, const Symbol& x) {
   }
   OnnxSettings settings{{"keepdims", options.keepdims}};
   if (options.noop_with_empty_axes) settings.emplace_back("noop_with_empty_axes", 1);
-  const DType wanted = out.result().dtype();
-  const DType working = working_type(op, x.dtype(), wanted);
-  const OnnxValue values = out.write(working == x.dtype() ? x : cast(x, working));
-  const OnnxValue result = out.add(op, {values, axes_input(out, options)}, settings);
-  return working == wanted ? result : out.add("Cast", {result}, {{"to", wanted}});
+  const DType working = working_type(op, x.dtype(), out.result().dtype());
+  const OnnxValue values = out.write(as_type(x, working));
+  return as_result(out, out.add(op, {values, axes_input(out, options)}, settings), working);
 }
 
 OnnxValue save_skipping_nan(OnnxWriter& out, const char* op, int neutral) {
@@ -101,8 +100,7 @@ OnnxValue save_position(OnnxWriter& out, const char* op) {
               {{"axis", options.axes[0]},
                {"keepdims", options.keepdims},
                {"select_last_index", options.select_last_index}});
-  const DType wanted = out.result().dtype();
-  return wanted == DType::int64 ? found : out.add("Cast", {found}, {{"to", wanted}});
+  return as_result(out, found, DType::int64);
 }
 
 /// Reduces `x` to the shape of the node's last input.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/fail.h"
+#include "io/onnx/ops/common.h"
 #include "io/onnx/ops/families.h"
 #include "ops/resize/taps.h"
 #include "ops/shape/foresight.h"
@@ -13,20 +14,6 @@
 
 namespace tarn {
 namespace {
-
-/// Tarn's enumerators have ONNX's names.
-template <class Enum>
-Enum read_choice(OnnxNode& node, std::string_view name, Enum fallback) {
-  const auto text = node.find<std::string>(name);
-  if (!text) return fallback;
-  return with_context([&] { return fmt::format("attribute {}", name); },
-                      [&] { return TextCodec<Enum>::parse(*text); });
-}
-
-template <class Enum>
-OnnxSetting choice(std::string name, Enum value) {
-  return {std::move(name), TextCodec<Enum>::print(value)};
-}
 
 /// Before opset 13, an input was left out by giving an empty tensor.
 Symbol read_list(OnnxNode& node, int index) {
@@ -166,13 +153,9 @@ Symbol target_to_save(const OnnxWriter& out, const Dims& axes) {
       scales.push_back(falls_short(axis) ? std::nextafter(scale, 2 * scale) : scale);
     }
     if (!scales.empty()) return scales_of(scales);
-    const DType wanted = is_integer(target.dtype()) ? DType::int64 : DType::float32;
-    return target.dtype() == wanted ? target : cast(target, wanted);
+    return as_type(target, is_integer(target.dtype()) ? DType::int64 : DType::float32);
   }
-  if (!options.size.empty()) {
-    return Tensor::from({options.size.size()},
-                        std::vector(options.size.begin(), options.size.end()));
-  }
+  if (!options.size.empty()) return list_of(options.size);
   const int count = axes.empty() ? out.source(0).shape().rank() : axes.size();
   return scales_of(
       std::vector<double>(static_cast<std::size_t>(count), resizing::stored_scale(options)));

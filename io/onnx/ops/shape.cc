@@ -1,4 +1,5 @@
 #include "core/fail.h"
+#include "io/onnx/ops/common.h"
 #include "io/onnx/ops/families.h"
 #include "ops/shape/bound_pad.h"
 #include "ops/shape/lists.h"
@@ -29,7 +30,6 @@ Tensor read_constant(OnnxNode& node) {
 
 Symbol load_reshape(OnnxNode& node) {
   if (node.opset() < 5) {
-    node.ignore("consumed_inputs");
     return call_op("Reshape", ReshapeOptions{.shape = node.get<Dims>("shape")}, node.input(0));
   }
   const bool allow_zero = node.opset() >= 14 && node.get("allowzero", false);
@@ -52,12 +52,10 @@ std::vector<Symbol> load_split(OnnxNode& node) {
   const SplitOptions options{node.get<std::int64_t>("axis", 0), node.output_count()};
   const Symbol sizes = optional_list(node, "split", 13, 1);
   const bool has_sizes = sizes.shape() != Shape{0};
-  if (const auto count =
-          node.opset() >= 18 ? node.find<std::int64_t>("num_outputs") : std::nullopt) {
-    if (has_sizes) fail("takes either sizes or num_outputs, but has both");
-    if (*count < options.count)
-      fail("has {} outputs, which is more than num_outputs", options.count);
-    return chunk(node.input(0), *count, options.axis);
+  const auto count = node.opset() >= 18 ? node.find<std::int64_t>("num_outputs") : std::nullopt;
+  if (count && has_sizes) fail("takes either sizes or num_outputs, but has both");
+  if (count && *count != options.count) {
+    fail("has {} outputs, but num_outputs is {}", options.count, *count);
   }
   return has_sizes ? split(node.input(0), sizes, options)
                    : chunk(node.input(0), options.count, options.axis);
@@ -71,14 +69,12 @@ Symbol load_slice(OnnxNode& node) {
 
 Symbol load_pad(OnnxNode& node) {
   const Symbol x = node.input(0);
-  const std::string mode = node.get<std::string>("mode", "constant");
+  const PadMode mode = read_choice(node, "mode", PadMode::constant);
   Symbol value = node.opset() >= 11 ? node.optional_input(2, OnnxRole::constant)
                                     : cast(Tensor::scalar(node.get("value", 0.0)), x.dtype());
   if (!value.defined()) value = Tensor::zeros({}, x.dtype());
-  return pad(x, required_list(node, "pads", 11, 1),
-             with_context([] { return "attribute mode"; },
-                          [&] { return TextCodec<PadMode>::parse(mode); }),
-             value, node.opset() >= 18 ? optional_list(node, "axes", 18, 3) : list_of({}));
+  return pad(x, required_list(node, "pads", 11, 1), mode, value,
+             node.opset() >= 18 ? optional_list(node, "axes", 18, 3) : list_of({}));
 }
 
 Symbol load_shape(OnnxNode& node) {
@@ -144,8 +140,7 @@ void add_imports(OnnxTable& table) {
 
 /// An input as the int64 vector that ONNX wants. Tarn also takes int32, and a scalar.
 OnnxValue list(OnnxWriter& out, int input) {
-  Symbol value = out.source(input);
-  if (value.dtype() != DType::int64) value = cast(value, DType::int64);
+  Symbol value = as_type(out.source(input), DType::int64);
   if (value.shape() == Shape()) value = reshape(value, {1});
   return out.write(value);
 }
@@ -174,8 +169,9 @@ OnnxValue save_transpose(OnnxWriter& out) {
 std::vector<OnnxValue> save_split(OnnxWriter& out) {
   const auto [axis, count] = out.options<SplitOptions>();
   const auto outputs = static_cast<int>(count);
-  if (out.input_count() > 1)
+  if (out.input_count() > 1) {
     return out.add("Split", {out.input(0), list(out, 1)}, {{"axis", axis}}, outputs);
+  }
   return out.add("Split", out.inputs(), {{"axis", axis}, {"num_outputs", count}}, outputs);
 }
 
@@ -195,7 +191,7 @@ OnnxValue save_slice(OnnxWriter& out) {
 }
 
 OnnxValue save_pad(OnnxWriter& out) {
-  const OnnxSettings mode{{"mode", TextCodec<PadMode>::print(out.options<PadOptions>().mode)}};
+  const OnnxSettings mode{choice("mode", out.options<PadOptions>().mode)};
   const OnnxValue value = out.write(as_scalar(out.source(2)));
   const std::vector<Tensor> known = shapes::values_of(out.result().node());
   const Shape& x = out.source(0).shape();
@@ -217,20 +213,14 @@ OnnxValue save_shape(OnnxWriter& out) {
 
 /// Range has no halves before opset 27.
 OnnxValue save_range(OnnxWriter& out) {
-  const DType dtype = out.result().dtype();
-  std::vector<OnnxValue> inputs;
-  for (int i = 0; i < out.input_count(); ++i) {
-    const Symbol scalar = as_scalar(out.source(i));
-    inputs.push_back(out.write(is_half(dtype) ? cast(scalar, DType::float32) : scalar));
-  }
-  const OnnxValue numbers = out.add("Range", inputs);
-  return is_half(dtype) ? out.add("Cast", {numbers}, {{"to", dtype}}) : numbers;
+  const DType working = is_half(out.result().dtype()) ? DType::float32 : out.result().dtype();
+  const auto scalar = [&](int i) { return out.write(as_type(as_scalar(out.source(i)), working)); };
+  return as_result(out, out.add("Range", {scalar(0), scalar(1), scalar(2)}), working);
 }
 
 OnnxValue save_convert_layout(OnnxWriter& out) {
   const auto& [to, given] = out.options<ConvertLayoutOptions>();
   const Layout& from = given.empty() ? out.source(0).shape().layout() : given;
-  if (from.is_blocked() || to.is_blocked()) fail("ONNX has no blocked layouts");
   return out.in_layout(out.channels_first(0, from), to);
 }
 
