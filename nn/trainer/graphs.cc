@@ -28,6 +28,10 @@ std::vector<Symbol> precise_gradients(const Symbol& loss, const std::vector<Symb
   return gradients;
 }
 
+void put_first(const std::vector<Symbol>& checks, std::vector<Symbol>& updates) {
+  updates.insert(updates.begin(), checks.begin(), checks.end());
+}
+
 Port bucket_input(const Symbol& parameter, const Tensor& memory) {
   return {input("trainer/sum/" + parameter.name(), memory.shape(), memory.dtype()), memory};
 }
@@ -105,6 +109,8 @@ void Trainer::State::build_training() {
     graphs->update = Program(split_at_sums(graph, gradients, meter.weight()), options.executor);
   } else {
     graph.inputs.push_back(controls);
+    // Clipping checks their norm anyway.
+    if (!options.max_gradient_norm) put_first(parameters.checks(gradients), graph.updates);
     std::ranges::copy(parameters.updates(gradients, controls.symbol, Tensor::scalar(1.0)),
                       std::back_inserter(graph.updates));
   }
@@ -114,6 +120,7 @@ void Trainer::State::build_training() {
 ProgramGraph Trainer::State::split_at_sums(ProgramGraph& first, std::vector<Symbol> gradients,
                                            const Symbol& weight) {
   ProgramGraph second{.inputs = {controls, inverse_weight}};
+  std::vector<Symbol> totals(gradients.size());
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     if (!gradients[i].defined()) continue;
     const Symbol& parameter = first.changing.emplace_back(parameters.trained()[i]);
@@ -125,11 +132,13 @@ ProgramGraph Trainer::State::split_at_sums(ProgramGraph& first, std::vector<Symb
     }
     first.outputs.push_back({gradients[i], (*sums)[i]});
     second.inputs.push_back(bucket_input(parameter, (*sums)[i]));
-    gradients[i] = second.inputs.back().symbol;
+    totals[i] = second.inputs.back().symbol;
   }
+  // Here a bad batch fails alone, and those before it stay.
+  put_first(parameters.checks(gradients), first.updates);
   graphs->old_statistics = written_variables(first.updates, options.executor.device);
   std::ranges::copy(graphs->old_statistics, std::back_inserter(first.outputs));
-  second.updates = parameters.updates(gradients, controls.symbol, inverse_weight.symbol);
+  second.updates = parameters.updates(totals, controls.symbol, inverse_weight.symbol);
   return second;
 }
 

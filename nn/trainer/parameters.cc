@@ -128,6 +128,16 @@ const char* Parameters::optimizer_name() const {
   return std::array{"sgd", "adam", "adamw"}.at(slots_.front().optimizer.index());
 }
 
+std::vector<Symbol> Parameters::checks(const std::vector<Symbol>& gradients) const {
+  const Op& check = default_registry().at("CheckGradient");
+  std::vector<Symbol> nodes;
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    if (!gradients[i].defined()) continue;
+    nodes.push_back(make_node(check, {}, {gradients[i]}, trained_[i].name()));
+  }
+  return nodes;
+}
+
 std::vector<Symbol> Parameters::updates(const std::vector<Symbol>& gradients,
                                         const Symbol& controls, Symbol scale) const {
   if (max_norm_) scale = clipped(scale, gradients, *max_norm_);

@@ -26,6 +26,8 @@ class Parameters {
   std::vector<Symbol> with_state() const;
   const char* optimizer_name() const;
 
+  /// Updates that fail for a gradient that is not finite. They must come before all others.
+  std::vector<Symbol> checks(const std::vector<Symbol>& gradients) const;
   /// The nodes that clip and apply `gradients` times `scale`. There is a gradient for each of
   /// `trained()`; a parameter whose gradient is undefined is left alone.
   std::vector<Symbol> updates(const std::vector<Symbol>& gradients, const Symbol& controls,

@@ -1,6 +1,8 @@
-// The SgdUpdate and AdamUpdate operators.
+// The SgdUpdate, AdamUpdate and CheckGradient operators.
 
 #include "tarn/ops/optimizer.h"
+
+#include <bit>
 
 #include "core/fail.h"
 #include "ops/families.h"
@@ -29,6 +31,16 @@ Plan make_plan(const KernelSpec& spec) {
     plan.nesterov = options.nesterov;
   }
   return plan;
+}
+
+Kernel gradient_check_kernel(std::string name, std::function<void(const KernelCall&)> run) {
+  const auto explain = [](std::int64_t bits) {
+    const auto value = std::bit_cast<double>(bits);
+    if (std::isnan(value)) return std::string("the gradient is not finite: it holds NaN");
+    return fmt::format("the gradient{} is not finite: it holds {:g}",
+                       std::isinf(value) ? "" : "'s square", value);
+  };
+  return {.run = std::move(run), .name = std::move(name), .explain_failure = explain};
 }
 
 namespace {
@@ -105,6 +117,14 @@ void register_optimizer(Registry& registry) {
                                  {"epsilon", &AdamUpdateOptions::epsilon},
                                  {"decoupled", &AdamUpdateOptions::decoupled}})
       .inputs(state_input + 2);
+  // As an update that writes nothing, it runs once all gradients are there. An ordinary reader
+  // would make the schedule compute the largest of them early, and keep them through the backward
+  // pass.
+  registry.add("CheckGradient", "Stops the later updates if a gradient or its square is not finite")
+      .dtypes(std::array{DType::float32, DType::float64})
+      .set<FMutateInputs>({})
+      .set<FInferShape>([](const InferContext&) { return std::vector{Shape{0}}; })
+      .set<FCompute<Cpu>>(cpu::prepare_gradient_check);
 }
 
 }  // namespace tarn

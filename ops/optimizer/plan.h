@@ -3,6 +3,8 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <string>
 #include <type_traits>
 
 #include "core/arithmetic.h"
@@ -96,8 +98,22 @@ struct Operands {
   Precise<T>* state[2]{};
 };
 
+/// A gradient below this in magnitude has a finite square.
+template <class T>
+inline constexpr T gradient_limit = static_cast<T>(std::is_same_v<T, double> ? 0x1p512 : 0x1p64);
+
+/// False for NaN.
+template <class T>
+TARN_HOST_DEVICE bool is_usable(T gradient) {
+  return std::fabs(gradient) < gradient_limit<T>;
+}
+
+/// A kernel of CheckGradient, whose `run` reports an offending element as the bits of a double.
+Kernel gradient_check_kernel(std::string name, std::function<void(const KernelCall&)> run);
+
 namespace cpu {
 Kernel prepare(const Plan& plan, int threads);
-}
+Kernel prepare_gradient_check(const KernelSpec& spec);
+}  // namespace cpu
 
 }  // namespace tarn::optimizers

@@ -184,6 +184,24 @@ TEST_P(TrainingKernels, CrossEntropyFollowsChannelsLast) {
   EXPECT_TRUE(same_bits(fast[1], plain[1]));
 }
 
+TEST_P(TrainingKernels, CheckGradientFindsOneBadElementAnywhere) {
+  for (const auto& [dtype, limit] :
+       {std::pair{DType::float32, 0x1p64}, {DType::float64, 0x1p512}}) {
+    // The larger size is shared between threads.
+    for (const std::int64_t size : {19, 33'001}) {
+      const auto check = [&](std::int64_t place, double value) {
+        std::vector<double> values(size, 1);
+        values[place] = value;
+        check_gradient(Guarded(cast(Tensor::from({size}, values), dtype), device()).tensor());
+      };
+      EXPECT_NO_THROW(check(1, 0.999 * limit));
+      EXPECT_THAT([&] { check(0, std::nan("")); }, FailsWith("holds NaN"));
+      EXPECT_THAT([&] { check(size * 3 / 4, -limit); }, FailsWith("square is not finite"));
+      EXPECT_THAT([&] { check(size - 1, -INFINITY); }, FailsWith("holds -inf"));
+    }
+  }
+}
+
 TEST_P(TrainingKernels, CheckRangePassesOnlyWhatIsInRange) {
   for (const DType dtype : floating_dtypes) {
     const Guarded good(tensor_of({{3}, dtype}, {0, 0.5, 1}), device());

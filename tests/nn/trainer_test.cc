@@ -96,6 +96,9 @@ TEST_P(Training, AFailedStepLeavesNoTrace) {
         if (with_failures) {
           EXPECT_THAT([&] { trainer.step(x, labels + 1); }, FailsWith("label 3", "3 classes"));
           EXPECT_THAT([&] { trainer.step(x / 0, labels); }, FailsWith("the loss is not finite"));
+          // The loss is finite, but Adam's mean square would not be.
+          EXPECT_THAT([&] { trainer.step(x * 1e30, labels); },
+                      FailsWith("line.gain", "square is not finite"));
           EXPECT_THAT([&] { trainer.step(labels, labels); }, FailsWith("\"x\" must be float32"));
           EXPECT_THAT([&] { trainer.step(x, cast(x, DType::int64)); }, FailsWith("must be (2)"));
           EXPECT_THAT([&] { trainer.step(x, x); }, FailsWith("labels must be int64"));
@@ -129,19 +132,20 @@ TEST(Trainer, HalvesAccumulateMoreSamplesThanTheyCanCount) {
 }
 
 TEST(Trainer, AGradientThatIsNotFiniteLeavesTheStatisticsToo) {
-  for (const int accumulate : {1, 2}) {
+  const Tensor images = whole(pictures(4)).inputs;
+  // At a target of 0 its value is 0, and its gradient NaN.
+  const auto loss = [](const Symbol& y, const Symbol& t) { return sqrt(sum_square(y) * sum(t)); };
+  for (const nn::TrainerOptions& options :
+       {nn::TrainerOptions{}, {.max_gradient_norm = 1}, {.accumulate = 2}}) {
     const Model model = small_network();
-    // At a target of 0 its value is 0, and its gradient NaN.
-    const auto loss = [](const Symbol& y, const Symbol& t) { return sqrt(sum_square(y) * sum(t)); };
-    nn::Trainer trainer(model, loss, nn::Sgd{}, {.max_gradient_norm = 1, .accumulate = accumulate});
-    const Tensor images = whole(pictures(4)).inputs;
-    if (accumulate > 1) trainer.step(images, Tensor::scalar(1.0F));
+    nn::Trainer trainer(model, loss, nn::Sgd{}, options);
+    trainer.step(images, Tensor::scalar(1.0F));
     const Values before = values_of(model);
     EXPECT_THAT([&] { trainer.step(images, Tensor::scalar(0.0F)); },
-                FailsWith("norm is not finite"));
+                FailsWith("the gradient", "is not finite"));
     EXPECT_EQ(values_of(model), before);
-    for (int i = 0; i < accumulate; ++i) trainer.step(images, Tensor::scalar(1.0F));
-    EXPECT_EQ(trainer.steps(), 1);
+    trainer.step(images, Tensor::scalar(1.0F));
+    EXPECT_EQ(trainer.steps(), 2 / options.accumulate);
   }
 }
 

@@ -89,7 +89,8 @@ class Trainer {
   ~Trainer();
 
   /// Runs forward, backward and the update, and allocates nothing once it has seen the shapes. If
-  /// it throws, as for a bad label or a loss that is not finite, no Variable or count has changed.
+  /// it throws, as for a bad label or a loss or gradient that is not finite, no Variable or count
+  /// has changed.
   Metrics step(std::span<const Tensor> batch);
   template <std::same_as<Tensor>... Tensors>
   Metrics step(const Tensors&... batch) {

@@ -31,6 +31,13 @@ struct AdamUpdateOptions {
   bool operator==(const AdamUpdateOptions&) const = default;
 };
 
+/// An Error if an element is not finite, or so large that its square is not, which Adam's state
+/// could not hold. It writes nothing. Put it first among the updates, and it stops all the others.
+template <Operand V>
+V check_gradient(const V& gradient) {
+  return call_op("CheckGradient", {}, gradient);
+}
+
 // What changes from step to step is in `controls`, so that one plan serves every step. It is a
 // float64 vector of the learning rate and the step's number, which starts at 1. `gradient_scale` is
 // a float64 scalar that multiplies the gradient first, as clipping needs.

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <atomic>
+#include <bit>
 #include <limits>
 
 #include "core/parallel.h"
@@ -76,6 +79,39 @@ Kernel prepare_here(const Plan& plan, int most_threads) {
   return {.run = run, .name = "update " + target_name(HWY_TARGET)};
 }
 
+template <class T>
+bool all_usable(const T* gradient, std::int64_t at, std::int64_t end) {
+  const hn::ScalableTag<T> d;
+  const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
+  const auto limit = hn::Set(d, gradient_limit<T>);
+  auto within = hn::Zero(d) < limit;
+  for (; at + lanes <= end; at += lanes) {
+    within = hn::And(within, hn::Abs(hn::LoadU(d, gradient + at)) < limit);
+  }
+  return hn::AllTrue(d, within) && std::all_of(gradient + at, gradient + end, is_usable<T>);
+}
+
+template <class T>
+Kernel prepare_check_of(std::int64_t size, int most_threads) {
+  const int threads = threads_for(size * std::int64_t{sizeof(T)}, most_threads);
+  return gradient_check_kernel("check " + target_name(HWY_TARGET), [=](const KernelCall& call) {
+    const T* const gradient = call.input<T>(0);
+    std::atomic<bool> is_spoilt = false;
+    parallel_for(size, threads, [&](std::int64_t begin, std::int64_t end, int) {
+      if (!all_usable(gradient, begin, end)) is_spoilt = true;
+    });
+    if (!is_spoilt) return;
+    const double first = *std::find_if_not(gradient, gradient + size, is_usable<T>);
+    call.fail(std::bit_cast<std::int64_t>(first));
+  });
+}
+
+Kernel prepare_check_here(const KernelSpec& spec) {
+  const TensorType& type = spec.inputs[0];
+  return type.dtype == DType::float64 ? prepare_check_of<double>(type.size(), spec.threads)
+                                      : prepare_check_of<float>(type.size(), spec.threads);
+}
+
 }  // namespace tarn::optimizers::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -83,9 +119,14 @@ HWY_AFTER_NAMESPACE();
 namespace tarn::optimizers::cpu {
 
 HWY_EXPORT(prepare_here);
+HWY_EXPORT(prepare_check_here);
 
 Kernel prepare(const Plan& plan, int threads) {
   return HWY_DYNAMIC_DISPATCH(prepare_here)(plan, threads);
+}
+
+Kernel prepare_gradient_check(const KernelSpec& spec) {
+  return HWY_DYNAMIC_DISPATCH(prepare_check_here)(spec);
 }
 
 }  // namespace tarn::optimizers::cpu

@@ -1,3 +1,4 @@
+#include <cstring>
 #include <limits>
 
 #include "core/cuda/element.h"
@@ -71,6 +72,31 @@ Kernel prepare(const KernelSpec& spec) {
                         [&]<class T>(std::type_identity<T>) { return prepare_for<T>(plan); });
 }
 
+template <class T>
+__global__ void find_unusable(const T* gradient, std::int64_t size, FailureReport report) {
+  for (auto at = grid_thread(); at < size; at += grid_threads()) {
+    if (is_usable(gradient[at])) continue;
+    const double value = gradient[at];
+    std::int64_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    return report.fail(bits);
+  }
+}
+
+template <class T>
+Kernel prepare_check_of(std::int64_t size) {
+  return gradient_check_kernel("check", [size](const KernelCall& call) {
+    launch(find_unusable<T>, threads_for_each(ceil_div(size, elements_per_thread)), call.stream,
+           call.input<T>(0), size, FailureReport(call));
+  });
+}
+
+Kernel prepare_gradient_check(const KernelSpec& spec) {
+  const TensorType& type = spec.inputs[0];
+  return type.dtype == DType::float64 ? prepare_check_of<double>(type.size())
+                                      : prepare_check_of<float>(type.size());
+}
+
 }  // namespace
 }  // namespace tarn::optimizers::gpu
 
@@ -78,4 +104,5 @@ void tarn::gpu::register_optimizer(Registry& registry) {
   for (const char* name : {"SgdUpdate", "AdamUpdate"}) {
     registry.at(name).set<FCompute<Gpu>>(optimizers::gpu::prepare);
   }
+  registry.at("CheckGradient").set<FCompute<Gpu>>(optimizers::gpu::prepare_gradient_check);
 }
