@@ -21,6 +21,8 @@ struct Spread {
 };
 
 Spread spread_of(Init init, const Dims& weights) {
+  // A fan of 0 would make the bias infinite.
+  if (weights.product() == 0) return {};
   const bool is_matrix = weights.size() >= 2;
   const auto window = is_matrix ? weights.slice(2, weights.size()).product() : 1;
   const auto fan_in = static_cast<double>(is_matrix ? weights[1] * window : weights.product());

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/memory_check.h"
 
 namespace tarn::nn {
 
@@ -30,6 +31,7 @@ std::int64_t SampleRandom::below(std::int64_t count) {
 double SampleRandom::uniform() { return static_cast<double>((*this)() >> 11) * 0x1p-53; }
 
 std::vector<std::int64_t> permutation(std::int64_t count, SampleRandom random) {
+  require_memory(static_cast<double>(count) * sizeof(std::int64_t), "the order of the samples");
   std::vector<std::int64_t> order(static_cast<std::size_t>(count));
   std::iota(order.begin(), order.end(), 0);
   for (std::int64_t left = count; left > 1; --left) {

@@ -86,12 +86,11 @@ void find_images(const fs::path& folder, std::int64_t label, std::vector<Labelle
 
 Dataset idx_dataset(const fs::path& inputs, const fs::path& labels) {
   const Tensor x = load_idx(inputs);
-  if (x.dtype() != DType::uint8 || x.rank() != 3)
-    return paired(x, load_idx(labels), inputs, labels);
+  const Tensor y = load_idx(labels);
+  if (x.dtype() != DType::uint8 || x.rank() != 3) return paired(x, y, inputs, labels);
   const Dims& shape = x.shape();
-  return paired(x.viewed_as({{shape[0], 1, shape[1], shape[2]}, DType::uint8}), load_idx(labels),
-                inputs, labels)
-      .normalized();
+  const Tensor planes = x.viewed_as({{shape[0], 1, shape[1], shape[2]}, DType::uint8});
+  return paired(planes, y, inputs, labels).normalized();
 }
 
 Dataset npy_dataset(const fs::path& inputs, const fs::path& targets) {

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <utility>
 
-#include "core/arithmetic.h"
 #include "io/files.h"
 #include "nn/batch_tensors.h"
 #include "nn/fit/history.h"
@@ -26,7 +26,9 @@ class Loop {
       : trainer_(trainer),
         data_(data),
         options_(options),
-        steps_per_epoch_(ceil_div(data.size(), options.batch_size)),
+        steps_per_epoch_(
+            batches(data, options.batch_size, {.shuffle = false, .drop_last = options.drop_last})
+                .steps()),
         display_(style_for(trainer, options.progress), options.epochs, steps_per_epoch_) {}
 
   std::vector<EpochRecord> run() {
@@ -56,6 +58,7 @@ class Loop {
     const BatchOptions order{.seed = options_.seed,
                              .epoch = std::ssize(history_.finished),
                              .first_step = history_.step,
+                             .drop_last = options_.drop_last,
                              .rank = trainer_.rank(),
                              .ranks = trainer_.ranks(),
                              .workers = options_.workers};
@@ -120,6 +123,9 @@ std::vector<EpochRecord> fit(Trainer& trainer, const Dataset& data, const FitOpt
   if (options.epochs < 0) fail("fit cannot run {} epochs", options.epochs);
   if (options.batch_size <= 0) fail("batch_size must be positive, but is {}", options.batch_size);
   if (data.size() == 0) fail("there is no data to fit");
+  if (options.drop_last && data.size() < options.batch_size) {
+    fail("drop_last leaves no batch of {} from {} samples", options.batch_size, data.size());
+  }
   if (options.validation && options.validation->size() == 0) fail("the validation set is empty");
   if (options.checkpoint_every != 0 &&
       (options.checkpoint_every < 0 || options.checkpoint.empty())) {

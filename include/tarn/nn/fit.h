@@ -23,6 +23,8 @@ struct FitOptions {
   std::int64_t epochs = 1;
   /// The ranks of a group share out each batch of this size.
   std::int64_t batch_size = 64;
+  /// Leaves out a short last batch, on which a batch norm may not be able to train.
+  bool drop_last = false;
   /// Evaluated after each epoch.
   std::optional<Dataset> validation{};
   /// For the order of the samples and their random transforms.
