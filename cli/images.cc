@@ -5,8 +5,7 @@
 #include <numeric>
 
 #include "cli/setup.h"
-#include "io/file_kinds.h"
-#include "io/files.h"
+#include "core/fail.h"
 #include "tarn/io/image.h"
 
 namespace tarn::cli {
@@ -84,11 +83,6 @@ void add_top_classes(Table& table, std::span<const double> scores,
 }
 
 }  // namespace
-
-bool is_image(const std::filesystem::path& path) {
-  const std::string start = with_path(path, [&] { return InputFile(path).peek(file_kind_bytes); });
-  return looks_like_png(start) || looks_like_jpeg(start);
-}
 
 Tensor load_image_for(const Symbol& input, const std::filesystem::path& path,
                       const ImageArguments& arguments) {

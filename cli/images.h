@@ -13,9 +13,6 @@
 
 namespace tarn::cli {
 
-/// By its contents, not by its name.
-bool is_image(const std::filesystem::path& path);
-
 /// The image, in the type, size and layout that the model's input has.
 Tensor load_image_for(const Symbol& input, const std::filesystem::path& path,
                       const ImageArguments& arguments);

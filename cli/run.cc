@@ -10,6 +10,7 @@
 #include "cli/setup.h"
 #include "cli/terminal.h"
 #include "core/fail.h"
+#include "io/file_kinds.h"
 #include "io/npy_writer.h"
 #include "tarn/io/image.h"
 #include "tarn/io/npy.h"
@@ -27,9 +28,27 @@ struct Result {
   std::string name;
 };
 
+enum class FileKind : std::uint8_t { npy, onnx_tensor, image };
+
+/// By the contents, except for ONNX tensors, which have no mark.
+FileKind kind_of(const fs::path& path) {
+  return with_path(path, [&] {
+    const std::string start = InputFile(path).peek(file_kind_bytes);
+    if (start.starts_with(npy_mark)) return FileKind::npy;
+    if (looks_like_png(start) || looks_like_jpeg(start)) return FileKind::image;
+    if (path.extension() == ".pb") return FileKind::onnx_tensor;
+    constexpr std::string_view wanted = "a .npy or .pb tensor, or a PNG or JPEG image";
+    refuse_known_kind(start, wanted);
+    fail("it is not {}", wanted);
+  });
+}
+
+bool is_image(const fs::path& path) { return kind_of(path) == FileKind::image; }
+
 /// .npy has no bfloat16, so float32 stands for it in both directions.
 Tensor load_tensor(const fs::path& path, DType wanted) {
-  const Tensor tensor = path.extension() == ".pb" ? load_onnx_tensor(path) : load_npy(path);
+  const Tensor tensor =
+      kind_of(path) == FileKind::onnx_tensor ? load_onnx_tensor(path) : load_npy(path);
   const bool stands_in = wanted == DType::bfloat16 && tensor.dtype() == DType::float32;
   return stands_in ? cast(tensor, wanted) : tensor;
 }

@@ -35,7 +35,7 @@ constexpr Kind kinds[] = {
     {"a NumPy .npz archive", zip_mark, 0, ".npy", "; unpack its .npy files"},
     {"a Keras model", zip_mark, 0, "metadata.json"},
     {"a zip archive", zip_mark},
-    {"a NumPy .npy file", "\x93NUMPY"},
+    {"a NumPy .npy file", npy_mark},
     {"an HDF5 file, such as Keras saves", "\x89HDF"},
     {"a TensorFlow Lite model", "TFL3", 4},
     {"a GGUF file", "GGUF"},

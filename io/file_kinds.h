@@ -10,6 +10,8 @@ namespace tarn {
 /// How much of a file's start the functions below look at.
 inline constexpr std::size_t file_kind_bytes = 256;
 
+inline constexpr std::string_view npy_mark = "\x93NUMPY";
+
 bool looks_like_safetensors(std::string_view start);
 bool looks_like_lfs_pointer(std::string_view start);
 bool looks_like_png(std::string_view start);

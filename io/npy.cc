@@ -16,7 +16,6 @@
 namespace tarn {
 namespace {
 
-constexpr std::string_view magic = "\x93NUMPY";
 /// All that version 1.0 can hold. Only structured arrays need more.
 constexpr std::uint32_t most_dictionary_bytes = 65'535;
 
@@ -33,11 +32,11 @@ struct Header {
 /// The header's Python dictionary, without blanks and with one kind of quote.
 std::string read_dictionary(InputFile& file) {
   const std::string start = file.peek(file_kind_bytes);
-  if (!start.starts_with(magic)) {
+  if (!start.starts_with(npy_mark)) {
     refuse_known_kind(start, "a .npy file");
     fail("it is not a .npy file");
   }
-  file.seek(magic.size());
+  file.seek(npy_mark.size());
   std::uint8_t version[2] = {};
   file.read_into(version, sizeof version);
   if (version[0] < 1 || version[0] > 3) {
@@ -129,12 +128,12 @@ std::string header_for(const TensorType& type) {
       "{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
       size_of(type.dtype) == 1 ? '|' : '<', type_codes[static_cast<std::size_t>(type.dtype)],
       fmt::join(shape.begin(), shape.end(), ", "), shape.size() == 1 ? "," : "");
-  constexpr std::size_t preamble = magic.size() + 4;
+  constexpr std::size_t preamble = npy_mark.size() + 4;
   const std::size_t length = round_up<std::size_t>(preamble + dictionary.size() + 1, 64) - preamble;
   dictionary.resize(length - 1, ' ');
   const std::string version_and_length{1, 0, static_cast<char>(length & 0xFF),
                                        static_cast<char>(length >> 8)};
-  return fmt::format("{}{}{}\n", magic, version_and_length, dictionary);
+  return fmt::format("{}{}{}\n", npy_mark, version_and_length, dictionary);
 }
 
 Tensor in_numpy_type(const Tensor& host) {

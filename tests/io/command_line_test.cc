@@ -102,6 +102,9 @@ TEST_F(CommandLine, RunClassifiesImages) {
 
   expect_refusal("run wide.onnx --input photo.JPG --size 6", "must be uint8 (1, 5, 5, 3)");
   expect_refusal("run wide.onnx --input photo.JPG --labels labels.txt", "has 3 lines");
+  write("photo.webp", "RIFF....WEBP");
+  expect_refusal("run first.onnx --input photo.webp",
+                 "WebP image, not a .npy or .pb tensor, or a PNG");
   expect_refusal(run + "--mean 1,2", "each of 3 channel");
   expect_refusal("run pool.onnx --input x.npy --mean 1", "PNG and JPEG");
 }
