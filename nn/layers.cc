@@ -4,6 +4,7 @@
 #include "tarn/ops/conv.h"
 #include "tarn/ops/conv_transpose.h"
 #include "tarn/ops/dropout.h"
+#include "tarn/ops/loss.h"
 #include "tarn/ops/matmul.h"
 #include "tarn/ops/norm.h"
 #include "tarn/ops/rearrange.h"
@@ -124,7 +125,9 @@ Symbol embedding(const Symbol& indices, const Scope& scope, std::int64_t count,
                  std::int64_t features, const EmbeddingOptions& options) {
   return layer("embedding", scope, [&] {
     const Dims shape{positive("count", count), positive("features", features)};
-    return gather(scope.weights("weight", {shape, options.dtype}, options.init), indices);
+    // To `gather`, a negative index counts from the end. Here it is a mistake, such as padding.
+    const Symbol rows = check_range(indices, {"an index", 0, static_cast<double>(count - 1)});
+    return gather(scope.weights("weight", {shape, options.dtype}, options.init), rows);
   });
 }
 

@@ -2,12 +2,12 @@
 
 #include "ops/loss/checks.h"
 
+#include <array>
 #include <bit>
 #include <cmath>
 
 #include "core/fail.h"
 #include "ops/families.h"
-#include "ops/floating.h"
 #include "tarn/graph/gradient.h"
 #include "tarn/graph/layout_choice.h"
 #include "tarn/ops/loss.h"
@@ -28,7 +28,7 @@ Kernel range_kernel(const KernelSpec& spec, std::function<void(const KernelCall&
       return fmt::format("{} is not finite: it is {}", options.what,
                          std::isnan(value) ? "NaN" : fmt::to_string(value));
     }
-    return fmt::format("{} is {:g}, but must be from {:g} to {:g}", options.what, value,
+    return fmt::format("{} is {:.9g}, but must be from {:.9g} to {:.9g}", options.what, value,
                        options.least, options.most);
   };
   return {.run = std::move(run), .name = "check", .explain_failure = explain};
@@ -41,15 +41,15 @@ void check_on_cpu(const RangePlan& plan, const KernelCall& call) {
   const T* const x = call.input<T>(0);
   T* const y = call.output<T>(0);
   for (std::int64_t i = 0; i < plan.size; ++i) {
-    const double value = x[i];
+    const auto value = static_cast<double>(x[i]);
     if (!plan.holds(value)) return call.fail(std::bit_cast<std::int64_t>(value));
     y[i] = plan.adds ? T(y[i] + x[i]) : x[i];
   }
 }
 
 Kernel prepare_check(const KernelSpec& spec) {
-  const auto check = visit_floating(spec.inputs[0].dtype,
-                                    []<class T>(std::type_identity<T>) { return check_on_cpu<T>; });
+  const auto check = visit_checked(spec.inputs[0].dtype,
+                                   []<class T>(std::type_identity<T>) { return check_on_cpu<T>; });
   return range_kernel(spec, std::bind_front(check, RangePlan(spec)));
 }
 
@@ -74,7 +74,8 @@ std::vector<Shape> infer_checked_shape(const InferContext& context) {
 void register_checks(Registry& registry) {
   using namespace losses;
   registry.add("CheckRange", "The input, or an error if an element is outside a range")
-      .dtypes(floating_dtypes)
+      .dtypes(std::array{DType::float32, DType::float64, DType::float16, DType::bfloat16,
+                         DType::int32, DType::int64})
       .options<CheckRangeOptions>({{"what", &CheckRangeOptions::what},
                                    {"least", &CheckRangeOptions::least},
                                    {"most", &CheckRangeOptions::most}})

@@ -6,8 +6,10 @@
 #include <cstdlib>
 #include <thread>
 
+#include "tarn/io/onnx.h"
 #include "tarn/io/safetensors.h"
 #include "tarn/nn/fit.h"
+#include "tarn/nn/layers.h"
 #include "tarn/nn/weights.h"
 #include "tarn/ops/unary.h"
 #include "tests/nn/networks.h"
@@ -154,6 +156,23 @@ TEST_F(TrainingFiles, ResumingInsideAnEpochNeedsTheSameBatches) {
               FailsWith("batches of 2", "batches of 4"));
   options.checkpoint = folder / "no" / "such";
   EXPECT_THAT([&] { nn::fit(trainer, pictures(20), options); }, FailsWith("no/such"));
+}
+
+TEST_F(TrainingFiles, FitCanDropAShortBatch) {
+  nn::Trainer trainer = make_trainer();
+  const nn::FitOptions options{.batch_size = 4, .drop_last = true, .progress = nn::Progress::none};
+  EXPECT_EQ(nn::fit(trainer, pictures(13), options)[0].training.samples, 12);
+  EXPECT_EQ(trainer.steps(), 2);
+  EXPECT_THAT([&] { nn::fit(trainer, pictures(3), options); }, FailsWith("no batch of 4"));
+}
+
+TEST_F(TrainingFiles, AnEmbeddingIsSavedAsOnnx) {
+  const Symbol words = input("words", {"batch"}, DType::int64);
+  const Model model({words}, {nn::embedding(words, "table", 5, 1)});
+  save_onnx(model, folder / "a.onnx");
+  Executor loaded(load_onnx(folder / "a.onnx"));
+  EXPECT_THAT(loaded.run(Tensor::from<std::int64_t>({1}, {3}))[0].to_doubles(),
+              ElementsAre(values_of(model)["table.weight"][3]));
 }
 
 TEST_F(TrainingFiles, FitLearnsAndReports) {

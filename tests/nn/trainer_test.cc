@@ -149,6 +149,21 @@ TEST(Trainer, AGradientThatIsNotFiniteLeavesTheStatisticsToo) {
   }
 }
 
+TEST_P(Training, AnEmbeddingRefusesAnIndexOutsideItsRows) {
+  const Symbol words = input("words", {"batch"}, DType::int32);
+  const Model model({words}, {nn::embedding(words, "table", 5, 1)});
+  nn::Trainer trainer(model, nn::mse, nn::Sgd{0.5}, {.executor = {.device = device()}});
+  const auto step = [&](int word) {
+    trainer.step(Tensor::from<int>({1}, {word}), Tensor::from<float>({1, 1}, {3}));
+  };
+  const Values before = values_of(model);
+  EXPECT_THAT([&] { step(-1); }, FailsWith("an index is -1", "from 0 to 4"));
+  EXPECT_THAT([&] { step(5); }, FailsWith("an index is 5"));
+  EXPECT_EQ(values_of(model), before);
+  step(4);
+  EXPECT_NEAR(values_of(model)["table.weight"][4], 3, 1e-6);
+}
+
 TEST(Trainer, UnevenBatchesAccumulateToTheJointBatch) {
   const nn::CrossEntropy loss{.label_smoothing = 0.1, .class_weights = {1, 5, 0.2}, .ignore = 0};
   const nn::Sgd sgd{.learning_rate = 0.5, .momentum = 0.9};

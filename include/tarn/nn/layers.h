@@ -121,7 +121,8 @@ struct EmbeddingOptions {
   DType dtype = DType::float32;
 };
 
-/// The rows that integer `indices` pick from a weight of (count, features).
+/// The rows that integer `indices` pick from a weight of (count, features). An index outside
+/// 0 to `count` - 1 makes the run throw.
 Symbol embedding(const Symbol& indices, const Scope& scope, std::int64_t count,
                  std::int64_t features, const EmbeddingOptions& options = {});
 

@@ -75,7 +75,8 @@ struct CheckRangeOptions {
 };
 
 /// `x`, if every element is in the range, which by default is that of the finite numbers. Otherwise
-/// it is an Error, and a run that meets it writes no Variable.
+/// it is an Error, and a run that meets it writes no Variable. ONNX has no such check, so a saved
+/// model leaves it out.
 template <Operand V>
 V check_range(const V& x, const CheckRangeOptions& options = {}) {
   return call_op("CheckRange", options, x);

@@ -238,6 +238,7 @@ void add_exports(OnnxTable& table) {
 
   table.add_export("Identity", "Identity");
   table.add_export("StopGradient", "Identity");
+  table.add_export("CheckRange", "Identity");
   table.add_export("Reshape", save_reshape);
   table.add_export("ReshapeLike", [](OnnxWriter& out) {
     return out.write(reshape_to(out.source(0), shape_of(out.source(1)), /*allow_zero=*/true));

@@ -147,13 +147,13 @@ Kernel prepare_cross_entropy(const KernelSpec& spec) {
 template <class T>
 __global__ void check_elements(RangePlan plan, const T* x, T* y, FailureReport report) {
   for (auto i = grid_thread(); i < plan.size; i += grid_threads()) {
-    const double value = widen(x[i]);
+    const auto value = static_cast<double>(widen(x[i]));
     if (!plan.holds(value)) {
       std::int64_t bits = 0;
       memcpy(&bits, &value, sizeof bits);
       report.fail(bits);
     }
-    Put()(plan.adds ? Request::add : Request::write, y + i, value);
+    y[i] = plan.adds ? narrow<T>(widen(y[i]) + widen(x[i])) : x[i];
   }
 }
 
@@ -166,8 +166,8 @@ Kernel prepare_check_for(const KernelSpec& spec) {
 }
 
 Kernel prepare_check(const KernelSpec& spec) {
-  return visit_floating(spec.inputs[0].dtype,
-                        [&]<class T>(std::type_identity<T>) { return prepare_check_for<T>(spec); });
+  return visit_checked(spec.inputs[0].dtype,
+                       [&]<class T>(std::type_identity<T>) { return prepare_check_for<T>(spec); });
 }
 
 }  // namespace
