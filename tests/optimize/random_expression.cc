@@ -16,32 +16,21 @@
 namespace tarn::test {
 namespace {
 
-class ExpressionBuilder : RandomParts {
+class ExpressionBuilder : public RandomParts<ExpressionBuilder> {
  public:
   ExpressionBuilder(std::uint64_t seed, DType dtype) : RandomParts(seed, dtype) {}
 
   RandomNetwork build() {
-    using Step = Symbol (ExpressionBuilder::*)(const Symbol&);
-    constexpr std::pair<const char*, Step> steps[] = {
+    constexpr Block blocks[] = {
         {"unary", &ExpressionBuilder::apply_unary}, {"binary", &ExpressionBuilder::combine},
         {"binary", &ExpressionBuilder::combine},    {"binary", &ExpressionBuilder::combine},
         {"turn", &ExpressionBuilder::turn},         {"turn", &ExpressionBuilder::turn},
         {"view", &ExpressionBuilder::view},         {"reduce", &ExpressionBuilder::reduce},
         {"product", &ExpressionBuilder::multiply},  {"product", &ExpressionBuilder::multiply},
         {"move", &ExpressionBuilder::rearrange},    {"norm", &ExpressionBuilder::normalize}};
-    RandomNetwork network;
-    for (auto rank = between(1, 4); rank > 0; --rank)
-      network.sizes.push_back(any_size(network.sizes));
-    Symbol x = network.input = input("x", network.sizes, dtype_);
-    for (auto count = between(3, 10); count > 0; --count) {
-      values_.push_back(x);
-      const auto [name, step] = pick(random_, steps);
-      network.description += std::string(name) + " ";
-      x = (this->*step)(x.shape().rank() == 0 ? unsqueeze(x, {0}) : x);
-      if (one_in(10)) network.outputs.push_back(x);
-    }
-    network.outputs.push_back(x);
-    return network;
+    Dims sizes;
+    for (auto rank = between(1, 4); rank > 0; --rank) sizes.push_back(any_size(sizes));
+    return chain(blocks, between(3, 10), sizes, sizes);
   }
 
  private:
@@ -140,7 +129,7 @@ class ExpressionBuilder : RandomParts {
     switch (between(0, size == 0 ? 2 : 5)) {
       case 0: return concat({x, tanh(x)}, axis);
       case 1: return tile(x, repeats);
-      case 2: return slice(x, axis, between(0, 1), size, between(1, 2));
+      case 2: return slice(x, SliceRanges{{between(0, 1)}, {size}, {axis}, {between(1, 2)}});
       case 3:
         return pad(x, {.before = {between(0, 2)},
                        .after = {between(0, 1)},
@@ -160,8 +149,6 @@ class ExpressionBuilder : RandomParts {
     const Symbol scaled = y * partner(y);
     return scaled + partner(scaled);
   }
-
-  std::vector<Symbol> values_;
 };
 
 }  // namespace

@@ -25,13 +25,12 @@
 namespace tarn::test {
 namespace {
 
-class NetworkBuilder : RandomParts {
+class NetworkBuilder : public RandomParts<NetworkBuilder> {
  public:
   NetworkBuilder(std::uint64_t seed, DType dtype) : RandomParts(seed, dtype) {}
 
   RandomNetwork build() {
-    using Block = Symbol (NetworkBuilder::*)(const Symbol&);
-    constexpr std::pair<const char*, Block> blocks[] = {
+    constexpr Block blocks[] = {
         {"conv", &NetworkBuilder::convolve},       {"conv", &NetworkBuilder::convolve},
         {"conv", &NetworkBuilder::convolve},       {"activation", &NetworkBuilder::activate},
         {"activation", &NetworkBuilder::activate}, {"pool", &NetworkBuilder::pooled},
@@ -43,19 +42,11 @@ class NetworkBuilder : RandomParts {
         {"grow", &NetworkBuilder::grow},           {"cut", &NetworkBuilder::cut},
         {"transition", &NetworkBuilder::compress}, {"bottleneck", &NetworkBuilder::expand},
         {"layout", &NetworkBuilder::in_a_layout}};
-    RandomNetwork network;
-    network.sizes = input_sizes();
-    Shape shape = network.sizes;
-    shape[0] = "batch";
-    Symbol x = network.input = input("x", shape, dtype_);
-    for (auto count = between(2, is_large_ ? 3 : 8); count > 0; --count) {
-      values_.push_back(x);
-      const auto [name, block] = pick(random_, blocks);
-      network.description += std::string(name) + " ";
-      x = (this->*block)(x);
-      if (one_in(12)) network.outputs.push_back(x);
-    }
-    network.outputs.push_back(one_in(3) && network.sizes[0] > 0 ? flatten(x) : x);
+    const Dims sizes = input_sizes();
+    Shape declared = sizes;
+    declared[0] = "batch";
+    RandomNetwork network = chain(blocks, between(2, is_large_ ? 3 : 8), sizes, declared);
+    if (one_in(3) && sizes[0] > 0) network.outputs.back() = flatten(network.outputs.back());
     return network;
   }
 
@@ -114,7 +105,8 @@ class NetworkBuilder : RandomParts {
   /// As between the blocks of DenseNet.
   Symbol compress(const Symbol& x) {
     const Symbol joined = one_in(2) ? x : concat({x, convolve_to(x, 5)}, 1);
-    const Symbol y = convolve_to(relu(scale_shift(joined)), one_of({6, 16}), {}, 1);
+    const Symbol rectified = relu(scale_shift(joined));
+    const Symbol y = convolve_to(rectified, one_of({6, 16}), {}, 1);
     return one_in(3) ? y : pooled(y);
   }
 
@@ -129,8 +121,8 @@ class NetworkBuilder : RandomParts {
   Symbol in_a_layout(const Symbol& x) {
     const Symbol last = to_layout(x, Layout::channels_last(rank_ - 2));
     const Symbol w = filter(per_axis(1, 1, {16, size(x, 1)}));
-    const Symbol y = pool(relu(one_in(3) ? last : conv(last, w)),
-                          {.kernel = per_axis(2, 3), .pad = per_axis(1, 1)});
+    const Symbol rectified = relu(one_in(3) ? last : conv(last, w));
+    const Symbol y = pool(rectified, {.kernel = per_axis(2, 3), .pad = per_axis(1, 1)});
     const Symbol named = to_layout(y, Layout::channels_first(rank_ - 2));
     return reshape(named, spatial_sizes(named, {-1, size(named, 1)}));
   }
@@ -192,7 +184,7 @@ class NetworkBuilder : RandomParts {
     const Symbol scale = weights({channels}, 0.5, 1.5);
     const Symbol bias = weights({channels});
     // A large epsilon keeps a flat channel from magnifying rounding errors.
-    if (one_in(4) || size(x, 2) * size(x, 3) == 1)
+    if (one_in(4) || spatial_sizes(x).product() == 1)
       return group_norm(x, scale, bias, {.groups = channels % 2 == 0 ? 2 : 1, .epsilon = 0.1});
     const Symbol mean = statistic(channels);
     const Symbol y = batch_norm(x, scale, bias, mean, statistic(channels), {.epsilon = 0.1});
@@ -255,7 +247,8 @@ class NetworkBuilder : RandomParts {
     if (spatial_sizes(x).product() > 64) return x;
     if (one_in(2))
       return rescale(x, 2, {.mode = one_in(2) ? Interpolation::nearest : Interpolation::linear});
-    return conv_transpose(x, filter(per_axis(2, 3, {size(x, 1), 6})), {.stride = per_axis(1, 2)});
+    const Symbol w = filter(per_axis(2, 3, {size(x, 1), 6}));
+    return conv_transpose(x, w, {.stride = per_axis(1, 2)});
   }
 
   Symbol cut(const Symbol& x) {
@@ -268,7 +261,6 @@ class NetworkBuilder : RandomParts {
   int rank_ = static_cast<int>(one_of({3, 4, 4, 4, 5}));
   /// Convolutions hand on their results in bands only if the planes are large.
   bool is_large_ = rank_ == 4 && one_in(4);
-  std::vector<Symbol> values_;
 };
 
 }  // namespace

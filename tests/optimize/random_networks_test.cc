@@ -95,7 +95,7 @@ struct Comparison {
 class RandomNetworks : public OnEveryTarget {
  protected:
   static void compare(const Comparison& comparison) {
-    if (is_stand_in(device())) GTEST_SKIP() << "convolutions need cuDNN";
+    if (is_stand_in(device())) GTEST_SKIP() << "the stand-in has no cuBLAS";
     for (const std::uint64_t seed : seeds(comparison.count)) {
       const RandomNetwork network = comparison.make_network(seed, comparison.dtype);
       SCOPED_TRACE("seed " + std::to_string(seed) + ": " + network.description +
