@@ -1,35 +1,23 @@
 #include "ops/add_request.h"
 
 #include <algorithm>
+#include <array>
 
 #include "core/arithmetic.h"
-#include "graph/launch.h"
-#include "tarn/ops/registry.h"
+#include "ops/steps.h"
+#include "tarn/core/backend.h"
 
 namespace tarn {
-namespace {
-
-constexpr std::array write_request{Request::write};
-
-Kernel prepare_sum(const KernelSpec& spec) {
-  const Op& add = default_registry().at(Role::add);
-  const TensorType flat{{spec.outputs[0].size()}, spec.outputs[0].dtype};
-  const std::array inputs{flat, flat};
-  const std::array<Tensor, 2> values;
-  const auto outputs = infer_concrete(add, add.defaults(), inputs, values);
-  return prepare_kernel(
-      add, {add.defaults(), inputs, outputs, write_request, values, spec.device, spec.threads});
-}
-
-}  // namespace
 
 PrepareFunction adding_through_scratch(PrepareFunction prepare_write) {
   return [prepare_write = std::move(prepare_write)](const KernelSpec& spec) {
     if (spec.requests[0] != Request::add) return prepare_write(spec);
+    static constexpr std::array write_request{Request::write};
     KernelSpec write_spec = spec;
     write_spec.requests = write_request;
     Kernel kernel = prepare_write(write_spec);
-    const Kernel sum = prepare_sum(spec);
+    const TensorType flat{{spec.outputs[0].size()}, spec.outputs[0].dtype};
+    const Kernel sum = prepare_step("Add", {}, std::array{flat, flat}, Request::write, spec);
     const std::size_t term_bytes = round_up(spec.outputs[0].bytes(), Backend::alignment);
 
     kernel.scratch_bytes = term_bytes + std::max(kernel.scratch_bytes, sum.scratch_bytes);

@@ -9,7 +9,7 @@ namespace tarn {
 using PrepareFunction = std::function<Kernel(const KernelSpec&)>;
 
 /// Serves Request::add for an operator of one output whose kernels only move bytes, on any device:
-/// they write into scratch, and the operator that fills Role::add does the rest.
+/// they write into scratch, and Add does the rest.
 PrepareFunction adding_through_scratch(PrepareFunction prepare_write);
 
 }  // namespace tarn

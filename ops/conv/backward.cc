@@ -49,24 +49,16 @@ std::vector<Symbol> with_input_repeated(const RewriteContext& context) {
 }
 
 Op& add_backward(Registry& registry, Pass pass, const char* name, const char* summary) {
-  Op& op = add_op(registry, name, summary).inputs(3);
+  Op& op = add_op(registry, pass, name, summary).inputs(3);
   infer_as_gradient_of(op, pass == Pass::input_gradient ? 1 : 2, checked_forward_output);
   return op
       .set<FCorrectLayout>(
           [=](const LayoutContext& context) { return choose_layout(pass, context); })
-      .set<FGradient>([=](const GradientContext& context) {
-        return gradient_of(ordinary, pass, context.options<ConvOptions>().layout, context);
-      })
       .set<FCompute<Cpu>>(
           [=](const KernelSpec& spec) { return cpu::prepare_conv_backward(pass, spec); });
 }
 
 }  // namespace
-
-std::vector<Symbol> gradient(const GradientContext& context) {
-  return gradient_of(ordinary, Pass::forward, context.options<ConvOptions>().layout, context);
-}
-
 }  // namespace conv_plan
 
 void register_conv_backward(Registry& registry) {

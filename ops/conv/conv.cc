@@ -4,6 +4,7 @@
 
 #include "ops/conv/cpu/forward/kernels.h"
 #include "ops/conv/cpu/forward/rules.h"
+#include "ops/conv/gradients.h"
 #include "ops/conv/layout_policy.h"
 #include "ops/conv/operators.h"
 #include "ops/families.h"
@@ -61,7 +62,7 @@ std::vector<Arranged> choose_layout(const LayoutContext& context) {
 
 }  // namespace
 
-Op& conv_plan::add_op(Registry& registry, const char* name, const char* summary) {
+Op& conv_plan::add_op(Registry& registry, Pass pass, const char* name, const char* summary) {
   return registry.add(name, summary)
       .dtypes(floating_dtypes)
       .options<ConvOptions>({{"kernel", &ConvOptions::kernel},
@@ -72,15 +73,17 @@ Op& conv_plan::add_op(Registry& registry, const char* name, const char* summary)
                              {"pad_end", &ConvOptions::pad_end},
                              {"convention", &ConvOptions::convention},
                              {"groups", &ConvOptions::groups},
-                             {"layout", &ConvOptions::layout}});
+                             {"layout", &ConvOptions::layout}})
+      .set<FGradient>([pass](const GradientContext& context) {
+        return gradient_of(ordinary, pass, context.options<ConvOptions>().layout, context);
+      });
 }
 
 void register_conv(Registry& registry) {
-  conv_plan::add_op(registry, "Conv",
+  conv_plan::add_op(registry, conv_plan::Pass::forward, "Conv",
                     "Convolution over 1 to 3 spatial axes, of (x, weights[, bias])")
       .inputs(2, 3)
       .set<FInferShape>(infer_shape)
-      .set<FGradient>(conv_plan::gradient)
       .set<FSimplify>(take_in_pad)
       .set<FWidens>({.leads = true})
       .set<FCorrectLayout>(choose_layout)

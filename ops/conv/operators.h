@@ -2,16 +2,11 @@
 
 // What the convolution operators share.
 
-#include <vector>
-
-#include "tarn/graph/gradient.h"
+#include "ops/conv/plan.h"
 
 namespace tarn::conv_plan {
 
-/// Adds an operator on floating-point values whose options are ConvOptions.
-Op& add_op(Registry& registry, const char* name, const char* summary);
-
-/// FGradient of "Conv".
-std::vector<Symbol> gradient(const GradientContext& context);
+/// Adds the operator of one pass, with its element types, options and gradient.
+Op& add_op(Registry& registry, Pass pass, const char* name, const char* summary);
 
 }  // namespace tarn::conv_plan

@@ -51,12 +51,7 @@ Dims kernel_of(const ConvOptions& options, const Shape& weights) {
 }
 
 Shape output_shape(const ConvOptions& options, const Shape& x, const Shape& weights) {
-  if (x.rank() < 3 || x.rank() > 5 || weights.rank() != x.rank()) {
-    fail("needs an input and weights with the same 1 to 3 spatial axes, but got {} and {}", x,
-         weights);
-  }
   const int channel_axis = layout_of(options, x).axis_of('C');
-  require_channels_first("the weights", weights);
   check_channels(options.groups, x, x[channel_axis], weights);
   const Dims kernel = kernel_of(options, weights);
   Shape output = kernel.empty() ? with_rank(Shape::of_unknown_rank(), x.rank())
@@ -78,28 +73,40 @@ Layout layout_of(const ConvOptions& options, const Shape& x) {
   return layout;
 }
 
-void require_channels_first(const char* name, const Shape& shape) {
-  const Layout& layout = shape.layout();
-  if (!layout.empty() && layout != Layout::channels_first(layout.spatial_rank())) {
-    fail("{} must be channels-first, not {}; convert with to_layout", name, shape);
+std::optional<OperandShapes> checked_operands(std::span<const ValueType> operands,
+                                              std::int64_t groups) {
+  if (groups < 1) fail("groups must be at least 1, but is {}", groups);
+  for (const ValueType& other : operands) {
+    if (other.dtype != operands[0].dtype) {
+      fail("the input is {}, but a weight or bias is {}", operands[0], other);
+    }
+  }
+  if (!operands[0].shape.has_rank() && !operands[1].shape.has_rank()) return std::nullopt;
+  const int rank = std::max(operands[0].shape.rank(), operands[1].shape.rank());
+  const Shape x = with_rank(operands[0].shape, rank);
+  const Shape weights = with_rank(operands[1].shape, rank);
+  if (rank < 3 || rank > 5 || weights.rank() != x.rank()) {
+    fail("needs an input and weights with the same 1 to 3 spatial axes, but got {} and {}", x,
+         weights);
+  }
+  if (!weights.layout().empty() && weights.layout() != Layout::channels_first(rank - 2)) {
+    fail("the weights must be channels-first, not {}; convert with to_layout", weights);
+  }
+  return OperandShapes{x, weights};
+}
+
+void check_bias(std::span<const ValueType> operands, const Dim& channels) {
+  if (operands.size() > 2 && !operands[2].shape.may_equal({channels})) {
+    fail("the weights {} need a bias of shape ({}), but got {}", operands[1].shape, channels,
+         operands[2].shape);
   }
 }
 
 ValueType output_type(const ConvOptions& options, std::span<const ValueType> operands) {
-  const ValueType& x = operands[0];
-  const Shape& weights = operands[1].shape;
-  if (options.groups < 1) fail("groups must be at least 1, but is {}", options.groups);
-  for (const ValueType& other : operands) {
-    if (other.dtype != x.dtype) fail("the input is {}, but a weight or bias is {}", x, other);
-  }
-  const Dim channels = weights.rank() > 0 ? weights[0] : Dim();
-  if (operands.size() > 2 && !operands[2].shape.may_equal({channels})) {
-    fail("the weights {} need a bias of shape ({}), but got {}", weights, channels,
-         operands[2].shape);
-  }
-  if (!x.shape.has_rank() && !weights.has_rank()) return x;
-  const int rank = std::max(x.shape.rank(), weights.rank());
-  return {output_shape(options, with_rank(x.shape, rank), with_rank(weights, rank)), x.dtype};
+  const std::optional<OperandShapes> shapes = checked_operands(operands, options.groups);
+  if (!shapes) return operands[0];
+  check_bias(operands, shapes->weights[0]);
+  return {output_shape(options, shapes->x, shapes->weights), operands[0].dtype};
 }
 
 Plan make_plan(const ConvOptions& options, const TensorType& x, const Dims& weights) {
@@ -116,7 +123,17 @@ Plan make_plan(const ConvOptions& options, const TensorType& x, const Dims& weig
 
 Plan make_plan(Pass pass, const KernelSpec& spec) {
   const auto operands = spec.inputs.subspan(pass == Pass::forward ? 0 : 1);
-  return make_plan(spec.options<ConvOptions>(), operands[0], operands[1].shape);
+  Plan plan = make_plan(spec.options<ConvOptions>(), operands[0], operands[1].shape);
+  if (pass == Pass::forward && has_no_terms(spec)) {
+    // Only the bias is left. The other sizes of an empty tensor may be far too large to loop over.
+    plan.in_channels = 0;
+    for (pooling::Axis& axis : plan.axes) axis = {.in = axis.out, .out = axis.out};
+  }
+  return plan;
+}
+
+bool has_no_terms(const KernelSpec& spec) {
+  return spec.inputs[0].size() == 0 || spec.inputs[1].size() == 0;
 }
 
 }  // namespace tarn::conv_plan

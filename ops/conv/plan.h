@@ -3,6 +3,7 @@
 // From options and shapes to a device-neutral description of a convolution.
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "ops/pooling/geometry.h"
@@ -40,6 +41,34 @@ struct Plan {
   TARN_HOST_DEVICE std::int64_t patch_size() const { return in_channels * taps(); }
 };
 
+/// Whether windows of this many taps have no gaps, and move by one cell.
+inline bool slides_densely(const pooling::Axis& axis, std::int64_t kernel) {
+  return axis.kernel == kernel && axis.stride == 1 && axis.dilation == 1;
+}
+
+/// Whether each output cell reads the input cell at its own position, and no other.
+inline bool is_one_to_one(const pooling::Axis& axis) {
+  return slides_densely(axis, 1) && axis.pad_begin == 0 && axis.out == axis.in &&
+         axis.kept() == axis.in;
+}
+
+/// The same along every axis.
+inline bool is_pointwise(const Plan& plan) {
+  return is_one_to_one(plan.axes[0]) && is_one_to_one(plan.axes[1]) && is_one_to_one(plan.axes[2]);
+}
+
+struct OperandShapes {
+  Shape x;
+  Shape weights;
+};
+
+/// Checks what Conv and ConvTranspose both ask of (x, weights) and perhaps a bias. The shapes have
+/// a rank, and there are none if neither operand has one.
+std::optional<OperandShapes> checked_operands(std::span<const ValueType> operands,
+                                              std::int64_t groups);
+/// Throws if there is a bias, and it is not for this many channels.
+void check_bias(std::span<const ValueType> operands, const Dim& channels);
+
 /// Checks (x, weights) and perhaps a bias, and gives the output as far as they are known.
 ValueType output_type(const ConvOptions& options, std::span<const ValueType> operands);
 
@@ -47,11 +76,11 @@ ValueType output_type(const ConvOptions& options, std::span<const ValueType> ope
 /// channels-first or channels-last.
 Layout layout_of(const ConvOptions& options, const Shape& x);
 
-/// Throws if the value has a layout other than channels-first.
-void require_channels_first(const char* name, const Shape& shape);
-
 /// For inputs that inference has accepted.
 Plan make_plan(const ConvOptions& options, const TensorType& x, const Dims& weights);
 Plan make_plan(Pass pass, const KernelSpec& spec);
+
+/// Whether a pass whose result has elements sums nothing into them.
+bool has_no_terms(const KernelSpec& spec);
 
 }  // namespace tarn::conv_plan

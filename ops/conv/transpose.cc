@@ -4,11 +4,11 @@
 #include <algorithm>
 
 #include "ops/backward_inference.h"
-#include "ops/conv/composition.h"
 #include "ops/conv/gradients.h"
 #include "ops/conv/transpose_plan.h"
 #include "ops/families.h"
 #include "ops/pooling/plan.h"
+#include "ops/steps.h"
 #include "tarn/graph/rewrite.h"
 #include "tarn/ops/broadcast.h"
 #include "tarn/ops/shape.h"
@@ -99,7 +99,7 @@ Kernel prepare(Pass pass, const KernelSpec& spec) {
   return has_bias ? then_adding_bias(kernel, spec) : kernel;
 }
 
-Op& add_op(Registry& registry, Pass pass, const char* name, const char* summary) {
+Op& add_transposed_op(Registry& registry, Pass pass, const char* name, const char* summary) {
   using Options = ConvTransposeOptions;
   const auto compute = [pass](const KernelSpec& spec) { return prepare(pass, spec); };
   return registry.add(name, summary)
@@ -138,16 +138,18 @@ ValueType transposed_forward_output(const InferContext& context) {
 
 void register_conv_transpose(Registry& registry) {
   using namespace conv_plan;
-  add_op(registry, Pass::forward, transposed.forward,
-         "Transposed convolution over 1 to 3 spatial axes, of (x, weights[, bias])")
+  add_transposed_op(registry, Pass::forward, transposed.forward,
+                    "Transposed convolution over 1 to 3 spatial axes, of (x, weights[, bias])")
       .set<FWidens>({.leads = true})
       .set<FInferShape>(infer_transposed);
-  infer_as_gradient_of(add_op(registry, Pass::input_gradient, transposed.input_gradient,
-                              "The gradient of ConvTranspose's input, from (dy, x, weights)"),
-                       1, transposed_forward_output);
-  infer_as_gradient_of(add_op(registry, Pass::weight_gradient, transposed.weight_gradient,
-                              "The gradient of ConvTranspose's weights, from (dy, x, weights)"),
-                       2, transposed_forward_output);
+  infer_as_gradient_of(
+      add_transposed_op(registry, Pass::input_gradient, transposed.input_gradient,
+                        "The gradient of ConvTranspose's input, from (dy, x, weights)"),
+      1, transposed_forward_output);
+  infer_as_gradient_of(
+      add_transposed_op(registry, Pass::weight_gradient, transposed.weight_gradient,
+                        "The gradient of ConvTranspose's weights, from (dy, x, weights)"),
+      2, transposed_forward_output);
 }
 
 }  // namespace tarn

@@ -6,22 +6,18 @@
 #include "ops/conv/plan.h"
 #include "ops/per_axis.h"
 #include "ops/pooling/plan.h"
+#include "tarn/core/limits.h"
 
 namespace tarn::conv_plan {
 namespace {
 
-using enum PoolConvention;
-
-/// Low enough that sums of a few such values cannot overflow.
-constexpr std::int64_t largest_length = std::int64_t{1} << 56;
-
 bool works_out_pads(const ConvTransposeOptions& options) {
-  return !options.output_size.empty() || options.convention != valid;
+  return !options.output_size.empty() || options.convention != PoolConvention::valid;
 }
 
 void check_options(const ConvTransposeOptions& options, int spatial_rank) {
   const auto check = [&](const char* name, const Dims& values, std::int64_t least) {
-    const auto is_bad = [&](std::int64_t value) { return value < least || value > largest_length; };
+    const auto is_bad = [&](std::int64_t value) { return value < least || value > max_elements; };
     if ((!values.empty() && values.size() != spatial_rank) || std::ranges::any_of(values, is_bad)) {
       fail("{} {} needs a value from {} to 2^56 for each of the {} spatial axes", name, values,
            least, spatial_rank);
@@ -42,6 +38,7 @@ void check_options(const ConvTransposeOptions& options, int spatial_rank) {
     fail("takes either pad {}, or pad_begin {} and pad_end {}", options.pad, options.pad_begin,
          options.pad_end);
   }
+  using enum PoolConvention;
   if (const PoolConvention given = options.convention;
       given != valid && given != same_upper && given != same_lower) {
     fail("the convention must be valid, same_upper or same_lower, but is {}",
@@ -56,8 +53,8 @@ pooling::Axis adjoint_axis(const ConvTransposeOptions& options, int index, std::
                      .kernel = kernel,
                      .stride = value_or(options.stride, index, 1),
                      .dilation = value_or(options.dilation, index, 1)};
-  if (in < 1 || in > largest_length / axis.stride || kernel < 1 ||
-      kernel > largest_length / axis.dilation) {
+  if (in < 1 || in > max_elements / axis.stride || kernel < 1 ||
+      kernel > max_elements / axis.dilation) {
     fail("size {} at stride {}, and kernel {} at dilation {}, must each span 1 to 2^56 cells", in,
          axis.stride, kernel, axis.dilation);
   }
@@ -70,7 +67,7 @@ pooling::Axis adjoint_axis(const ConvTransposeOptions& options, int index, std::
   if (works_out_pads(options)) {
     axis.in = value_or(options.output_size, index, std::min(in * axis.stride, covered + extra));
     const std::int64_t cut = std::max<std::int64_t>(covered + extra - axis.in, 0);
-    axis.pad_begin = options.convention == same_upper ? cut / 2 : cut - cut / 2;
+    axis.pad_begin = options.convention == PoolConvention::same_upper ? cut / 2 : cut - cut / 2;
   } else {
     const std::int64_t pad = value_or(options.pad, index, 0);
     axis.pad_begin = value_or(options.pad_begin, index, pad);
@@ -83,7 +80,6 @@ pooling::Axis adjoint_axis(const ConvTransposeOptions& options, int index, std::
 
 /// The result's channels.
 Dim checked_channels(std::int64_t groups, const Dim& given, const Shape& weights) {
-  if (groups < 1) fail("groups must be at least 1, but is {}", groups);
   if (!Shape{given}.may_equal({weights[0]})) {
     fail("the input has {} channel(s), but the weights {} are for {}", given, weights, weights[0]);
   }
@@ -93,14 +89,9 @@ Dim checked_channels(std::int64_t groups, const Dim& given, const Shape& weights
   return weights[1].is_known() ? Dim(Dims{weights[1].size(), groups}.product()) : Dim();
 }
 
-Shape output_shape(const ConvTransposeOptions& options, const Shape& x, const Shape& weights) {
-  if (x.rank() < 3 || x.rank() > 5 || weights.rank() != x.rank()) {
-    fail("needs an input and weights with the same 1 to 3 spatial axes, but got {} and {}", x,
-         weights);
-  }
+Shape transposed_shape(const ConvTransposeOptions& options, const Shape& x, const Shape& weights) {
   const int rank = x.rank() - 2;
   const Layout layout = layout_of({.layout = options.layout}, x);
-  require_channels_first("the weights", weights);
   check_options(options, rank);
   Shape output = options.layout.empty() ? x : x.with_layout(layout);
   Dim& channels = output[layout.axis_of('C')];
@@ -124,21 +115,11 @@ Shape output_shape(const ConvTransposeOptions& options, const Shape& x, const Sh
 
 ValueType transposed_output_type(const ConvTransposeOptions& options,
                                  std::span<const ValueType> operands) {
-  const ValueType& x = operands[0];
-  for (const ValueType& other : operands) {
-    if (other.dtype != x.dtype) fail("the input is {}, but a weight or bias is {}", x, other);
-  }
-  const Shape& weights = operands[1].shape;
-  if (!x.shape.has_rank() && !weights.has_rank()) return x;
-  const Shape unknown(std::vector<Dim>(std::max(x.shape.dims().size(), weights.dims().size())));
-  const Shape output = output_shape(options, x.shape.has_rank() ? x.shape : unknown,
-                                    weights.has_rank() ? weights : unknown);
-  const Dim& channels = output[pooling::layout_of(options.layout, output).axis_of('C')];
-  if (operands.size() > 2 && !operands[2].shape.may_equal({channels})) {
-    fail("the weights {} need a bias of shape ({}), but got {}", weights, channels,
-         operands[2].shape);
-  }
-  return {output, x.dtype};
+  const std::optional<OperandShapes> shapes = checked_operands(operands, options.groups);
+  if (!shapes) return operands[0];
+  const Shape output = transposed_shape(options, shapes->x, shapes->weights);
+  check_bias(operands, output[pooling::layout_of(options.layout, output).axis_of('C')]);
+  return {output, operands[0].dtype};
 }
 
 ConvOptions adjoint_options(const ConvTransposeOptions& options, const Shape& x,

@@ -1,9 +1,12 @@
 #include "ops/shape/runs.h"
 
 #include <algorithm>
+#include <array>
 
+#include "core/arithmetic.h"
 #include "core/fail.h"
-#include "graph/launch.h"
+#include "ops/steps.h"
+#include "tarn/core/backend.h"
 #include "tarn/ops/rearrange.h"
 
 namespace tarn::shapes {
@@ -42,25 +45,17 @@ std::vector<Pass> plan_passes(const KernelSpec& spec, const std::vector<Runs>& r
       axes.push_back(axis);
     }
   }
-  const Op& op = default_registry().at("GatherBackward");
-  const std::array<Tensor, 3> values;
   const auto prepare = [&](const TensorType& dy, const Tensor& indices, const TensorType& dx,
                            std::int64_t axis, Request request) {
-    const Kernel kernel = prepare_kernel(op, {AxisOptions{axis},
-                                              std::array{dy, indices.type(), dx},
-                                              {&dx, 1},
-                                              {&request, 1},
-                                              values,
-                                              spec.device,
-                                              spec.threads});
+    const Kernel kernel = prepare_step("GatherBackward", AxisOptions{axis},
+                                       std::array{dy, indices.type(), dx}, request, spec);
     return Pass{kernel, indices.to(spec.device), dx.bytes()};
   };
   TensorType dy = spec.inputs[0];
-  if (axes.empty() || dy.size() == 0) {
-    // dx is one row, into which dy or nothing flows.
-    const Dims rows = Dims::filled(dy.size() > 0 ? 1 : 0, 0);
-    return {prepare({{rows.size(), x.product()}, dy.dtype}, list_of(rows),
-                    {{1, x.product()}, dy.dtype}, 0, spec.requests[0])};
+  if (axes.empty()) {
+    // dx is one row, into which dy flows.
+    const TensorType row{{1, x.product()}, dy.dtype};
+    return {prepare(row, list_of(Dims{0}), row, 0, spec.requests[0])};
   }
   std::vector<Pass> passes;
   for (const std::int64_t axis : axes) {
@@ -96,7 +91,7 @@ Kernel chain(std::vector<Pass> passes) {
       step.inputs = inputs;
       step.outputs = {&to, 1};
       step.scratch += partials_bytes;
-      if (passes[i].kernel.run) passes[i].kernel.run(step);
+      passes[i].kernel.run(step);
       from = to;
     }
   };
@@ -129,6 +124,7 @@ layout::Pieces pieces_of_runs(const KernelSpec& spec, RunsOf runs_of) {
 
 Op& sum_over_runs(Op& backward, RunsOf runs_of) {
   const auto prepare = [=](const KernelSpec& spec) {
+    if (spec.inputs[0].size() == 0) return prepare_empty_sums(spec);
     return chain(plan_passes(spec, runs_of(spec, spec.outputs[0].shape)));
   };
   return backward.dtypes(floating_dtypes).set<FCompute<Cpu>>(prepare).set<FCompute<Gpu>>(prepare);

@@ -23,12 +23,6 @@ namespace {
 
 TARN_SUITE_ON_EVERY_TARGET(ConvBackward);
 
-Tensor small_integers(Random& random, const Dims& shape, DType dtype = DType::float32) {
-  std::vector<double> values(static_cast<std::size_t>(shape.product()));
-  for (double& value : values) value = static_cast<double>(draw(random, -3, 3));
-  return tensor_of({shape, dtype}, values);
-}
-
 std::array<Tensor, 3> operands_of(const Bilinear& problem, Random& random,
                                   DType dtype = DType::float32) {
   const auto& [x, weights, y] = problem.shapes;

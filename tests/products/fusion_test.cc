@@ -15,7 +15,6 @@
 #include "tarn/ops/unary.h"
 #include "tarn/runtime/executor.h"
 #include "tests/products/products_oracle.h"
-#include "tests/support/expect_error.h"
 #include "tests/support/seeds.h"
 #include "tests/support/targets.h"
 
@@ -305,13 +304,6 @@ TEST_P(Fusion, TheGradientsOfMatMulFollowTransposedOperands) {
     return gradients({y}, {x}, {layers.fixed({3, 7, 7})})[0];
   };
   EXPECT_THAT(kernels_of({3, 5, 7}, network), Contains(HasSubstr("MatMulBackward")).Times(2));
-}
-
-TEST(ConvLimits, AnAbsurdPadFailsAtOnce) {
-  const Symbol x = input("x", {1, 4, 5, 5});
-  const Symbol y = conv(x, full({2, 4, 3, 3}, 1), {.pad = {0, std::int64_t{1} << 32}});
-  EXPECT_THAT([&] { Executor(Model({x}, {y})).prepare({x.type().concrete()}); },
-              FailsWith("padded row", "2^24"));
 }
 
 TEST(Gemm, ScalesBothTermsAndSkipsCIfBetaIsZero) {

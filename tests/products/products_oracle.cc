@@ -120,6 +120,12 @@ Bilinear conv_problem(const Dims& x, const Dims& weights, const ConvOptions& opt
   return {{"ConvBackwardInput", "ConvBackwardWeights", "Conv"}, options, {x, weights, y}, products};
 }
 
+Tensor small_integers(Random& random, const Dims& shape, DType dtype) {
+  std::vector<double> values(static_cast<std::size_t>(shape.product()));
+  for (double& value : values) value = static_cast<double>(draw(random, -3, 3));
+  return tensor_of({shape, dtype}, values);
+}
+
 Bilinear random_matmul(Random& random) {
   const Dims batch{draw_size(random, 3), draw_size(random, 3), draw_size(random, 3)};
   const std::int64_t depth = draw_size(random, 12);

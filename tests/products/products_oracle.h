@@ -32,6 +32,9 @@ Bilinear matmul_problem(const Dims& left, const Dims& right, const MatMulOptions
 /// `options` has a value for each axis in `stride` and `dilation`, and in the pads if it has any.
 Bilinear conv_problem(const Dims& x, const Dims& weights, const ConvOptions& options);
 
+/// From -3 to 3, so that their sums are exact in float32 in any order.
+Tensor small_integers(Random& random, const Dims& shape, DType dtype = DType::float32);
+
 Bilinear random_matmul(Random& random);
 Bilinear random_conv(Random& random);
 

@@ -16,13 +16,6 @@
 namespace tarn::test {
 namespace {
 
-/// Small whole numbers, whose sums are exact in float32 in any order.
-Tensor whole_numbers(Random& random, const Dims& shape, DType dtype) {
-  std::vector<double> values(static_cast<std::size_t>(shape.product()));
-  for (double& value : values) value = static_cast<double>(draw(random, -3, 3));
-  return tensor_of({shape, dtype}, values);
-}
-
 /// Problems of several tiles in each direction.
 std::vector<Bilinear> large_convs() {
   const ConvOptions padded{
@@ -52,16 +45,16 @@ class Products : public OnEveryTarget {
   static void expect_exact(const Bilinear& problem, DType dtype, Random& random) {
     const auto& shapes = problem.shapes;
     SCOPED_TRACE(fmt::format("{} {} {} {}", dtype, shapes[0], shapes[1], shapes[2]));
-    const std::array tensors{whole_numbers(random, shapes[0], dtype),
-                             whole_numbers(random, shapes[1], dtype),
-                             whole_numbers(random, shapes[2], dtype)};
+    const std::array tensors{small_integers(random, shapes[0], dtype),
+                             small_integers(random, shapes[1], dtype),
+                             small_integers(random, shapes[2], dtype)};
     const auto expected = evaluate(problem, tensors);
     for (const Place pass : {product, left_operand, right_operand}) {
       std::vector inputs{tensors[left_operand], tensors[right_operand]};
       if (pass != product) inputs.insert(inputs.begin(), tensors[product]);
       std::vector<double> sums = expected[pass];
       if (problem.ops[pass] == "Conv" && draw(random, 0, 1) == 0) {
-        add_bias(inputs.emplace_back(whole_numbers(random, {shapes[product][1]}, dtype)),
+        add_bias(inputs.emplace_back(small_integers(random, {shapes[product][1]}, dtype)),
                  shapes[product], sums);
       }
       expect_pass(problem, pass, inputs, sums, random);
@@ -81,7 +74,7 @@ class Products : public OnEveryTarget {
     const Request request = pick(random, std::array{Request::write, Request::add});
     const Guarded guarded_output(type, device());
     if (request == Request::add) {
-      const Tensor before = whole_numbers(random, type.shape, type.dtype);
+      const Tensor before = small_integers(random, type.shape, type.dtype);
       guarded_output.tensor().copy_from(before);
       std::ranges::transform(sums, before.to_doubles(), sums.begin(), std::plus());
     }
@@ -102,7 +95,7 @@ class Products : public OnEveryTarget {
   static void expect_rounded(const Tensor& output, const std::vector<double>& sums,
                              const std::string& op) {
     // A GPU's libraries may round a half before they add the bias or the old value, at most 6.
-    const bool may_round_twice = !device().is_cpu() && size_of(output.dtype()) == 2;
+    const bool may_round_twice = !device().is_cpu() && is_half(output.dtype());
     const int digits = output.dtype() == DType::bfloat16 ? 8 : 11;
     const std::vector<double> actual = output.to_doubles();
     const std::vector<double> expected = tensor_of(output.type(), sums).to_doubles();

@@ -79,13 +79,6 @@ void for_each_stretch(const conv_plan::Plan& plan, Span rows, Span cells, const 
   }
 }
 
-/// Whether the patch matrix is the image itself.
-inline bool is_pointwise(const conv_plan::Plan& plan) {
-  return std::ranges::all_of(plan.axes, [](const pooling::Axis& axis) {
-    return axis.kernel == 1 && axis.stride == 1 && axis.pad_begin == 0 && axis.pad_end == 0;
-  });
-}
-
 /// A block of the patch matrix, in `buffer` unless the image already holds it.
 template <class T>
 Matrix<const T> gather_patches(const conv_plan::Plan& plan, const T* image, Span rows, Span cells,

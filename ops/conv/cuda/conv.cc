@@ -2,9 +2,10 @@
 
 #include <cuda_runtime.h>
 
-#include "ops/conv/composition.h"
 #include "ops/conv/cuda/kernels.h"
+#include "ops/conv/other_layout.h"
 #include "ops/cuda/families.h"
+#include "ops/steps.h"
 
 namespace tarn::gpu {
 namespace {
@@ -12,6 +13,7 @@ namespace {
 using conv_plan::Pass;
 
 Kernel prepare(Pass pass, const KernelSpec& spec) {
+  if (pass != Pass::forward && conv_plan::has_no_terms(spec)) return prepare_empty_sums(spec);
   const conv_plan::Plan plan = make_plan(pass, spec);
   const auto again = [pass](const KernelSpec& other) { return prepare(pass, other); };
   const Kernel fallback = plan.channels_last ? prepare_in_other_layout(pass, spec, again)

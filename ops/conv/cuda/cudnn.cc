@@ -7,10 +7,10 @@
 #include <memory>
 
 #include "core/fail.h"
-#include "ops/conv/composition.h"
 #include "ops/conv/cuda/kernels.h"
 #include "ops/conv/cuda/padding.h"
 #include "ops/cuda/libraries.h"
+#include "ops/steps.h"
 #include "tarn/core/axis_order.h"
 #include "tarn/ops/rearrange.h"
 
@@ -84,6 +84,12 @@ bool fits_cudnn(const Plan& plan) {
     weights *= static_cast<double>(axis.kernel);
   }
   return std::min({x, y, weights}) > 0 && std::max({x, y, weights}) <= most;
+}
+
+/// Whether a padded copy would be far larger than the input and all that its windows read, as it is
+/// for a vast dilation or stride.
+bool is_mostly_gaps(const Plan& plan, const Plan& padded) {
+  return padded.input_cells() / 16 > plan.input_cells() + plan.output_cells() * plan.taps();
 }
 
 /// One pass of a convolution that pads evenly, described to cuDNN.
@@ -233,7 +239,7 @@ Kernel prepare_channels_first(Pass pass, const Plan& plan, const KernelSpec& spe
                               const Kernel& fallback) {
   const bool copies_x = !std::ranges::all_of(plan.axes, pads_evenly);
   const Plan even = copies_x ? with_padded_input(plan) : plan;
-  if (!fits_cudnn(even)) return fallback;
+  if (!fits_cudnn(even) || is_mostly_gaps(plan, even)) return fallback;
   const Convolution convolution(pass, even, spec);
   if (!convolution.is_supported()) return fallback;
 
@@ -272,9 +278,8 @@ Kernel prepare_channels_last(Pass pass, const Plan& plan, const KernelSpec& spec
   const bool writes_weights = pass == Pass::weight_gradient;
   TensorType source{{plan.groups * plan.out_channels, plan.in_channels, plan.taps()}, plan.dtype};
   if (writes_weights) std::swap(source.shape[1], source.shape[2]);
-  const Kernel move =
-      conv_plan::prepare_step("Transpose", TransposeOptions{{0, 2, 1}}, {&source, 1},
-                              writes_weights ? spec.requests[0] : Request::write, spec);
+  const Kernel move = prepare_step("Transpose", TransposeOptions{{0, 2, 1}}, {&source, 1},
+                                   writes_weights ? spec.requests[0] : Request::write, spec);
   const std::size_t copy_offset =
       round_up(std::max(convolution.workspace_bytes(), move.scratch_bytes), library_alignment);
   const auto run = [=](const KernelCall& call) {

@@ -21,7 +21,6 @@ constexpr int block_rows = Microkernel::block_rows;
 /// The sums take three quarters of the 16 or 32 registers.
 constexpr int block_vectors = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3 ? 2 : 4;
 constexpr std::int64_t panel_width = block_vectors * lanes;
-constexpr std::int64_t line_bytes = 64;
 constexpr Segment whole_depth[1] = {};
 
 /// Calls `body(row, vector)` for each vector of a block, unrolled so that it stays in registers.

@@ -4,6 +4,10 @@
 
 namespace tarn::cpu {
 
+/// Of a cache line.
+inline constexpr std::int64_t line_bytes = 64;
+inline constexpr std::int64_t line_floats = line_bytes / sizeof(float);
+
 /// As a number, an address may lie outside any array.
 inline std::uintptr_t address_past(const float* data, std::int64_t ahead) {
   return reinterpret_cast<std::uintptr_t>(data) + ahead * sizeof(float);

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "core/arithmetic.h"
-#include "core/fail.h"
+#include "core/memory_check.h"
 #include "tarn/core/backend.h"
 #include "tarn/core/dims.h"
 
@@ -21,11 +21,10 @@ struct ScratchPart {
 class ScratchPlan {
  public:
   ScratchPart add(const Dims& shape) {
-    constexpr std::int64_t most = std::int64_t{1} << 46;
-    if (shape.product() > most) fail("would need scratch memory of the shape {}", shape);
     const ScratchPart part{bytes_};
     bytes_ +=
         round_up(static_cast<std::size_t>(shape.product()) * sizeof(float), Backend::alignment);
+    require_memory(static_cast<double>(bytes_), "scratch memory");
     return part;
   }
   std::size_t bytes() const { return bytes_; }

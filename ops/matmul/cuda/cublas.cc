@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "core/fail.h"
-#include "graph/launch.h"
 #include "ops/cuda/families.h"
 #include "ops/cuda/libraries.h"
 #include "ops/matmul/plan.h"
+#include "ops/steps.h"
 #include "tarn/ops/unary.h"
 
 namespace tarn::gpu {
@@ -122,24 +122,11 @@ class Products {
   bool add_;
 };
 
-Kernel prepare_empty_sum(const KernelSpec& spec) {
-  const std::size_t bytes = spec.requests[0] == Request::add ? 0 : spec.outputs[0].bytes();
-  const auto run = [bytes](const KernelCall& call) {
-    if (bytes == 0) return;
-    check(cudaMemsetAsync(call.outputs[0], 0, bytes, static_cast<cudaStream_t>(call.stream)),
-          "clear GPU memory");
-  };
-  return {.run = run, .name = "zeros"};
-}
-
 /// Sums several terms of halves in float32, so that the result is rounded once.
 Kernel prepare_wide_sum(const Plan& plan, const KernelSpec& spec) {
   const TensorType sums{spec.outputs[0].shape, DType::float32};
-  const Attributes options = CastOptions{plan.dtype};
-  const Tensor no_value;
-  const Kernel cast = prepare_kernel(
-      default_registry().at("Cast"),
-      {options, {&sums, 1}, spec.outputs, spec.requests, {&no_value, 1}, spec.device});
+  const Kernel cast =
+      prepare_step("Cast", CastOptions{plan.dtype}, {&sums, 1}, spec.requests[0], spec);
   const Products products(plan, spec, sums.dtype, /*add=*/false);
   const std::size_t sums_offset =
       round_up(std::max(workspace_bytes, cast.scratch_bytes), library_alignment);
@@ -156,7 +143,7 @@ Kernel prepare_wide_sum(const Plan& plan, const KernelSpec& spec) {
 
 Kernel prepare(Pass pass, const KernelSpec& spec) {
   const Plan plan = make_plan(pass, spec.options<MatMulOptions>(), spec.inputs);
-  if (plan.depth.size == 0 || plan.terms.count() == 0) return prepare_empty_sum(spec);
+  if (plan.depth.size == 0 || plan.terms.count() == 0) return prepare_empty_sums(spec);
   if (plan.terms.count() > 1 && is_half(plan.dtype)) return prepare_wide_sum(plan, spec);
   const Products products(plan, spec, plan.dtype, spec.requests[0] == Request::add);
   const auto run = [products](const KernelCall& call) {

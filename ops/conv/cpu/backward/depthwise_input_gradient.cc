@@ -53,6 +53,10 @@ class DepthwiseInputGradient {
     }
   }
 
+  std::size_t held_bytes() const {
+    return (phases_[0].size() + phases_[1].size() + phases_[2].size()) * sizeof(PhaseWindows);
+  }
+
   void run(const KernelCall& call) const {
     auto* const weights = reinterpret_cast<float*>(call.scratch);
     for (const PhaseWindows& depth : phases_[0]) {
@@ -132,7 +136,8 @@ Kernel prepare_depthwise_input_gradient(const Plan& plan, Request request, int t
   const auto engine = std::make_shared<const DepthwiseInputGradient>(plan, request, threads);
   return {.run = [engine](const KernelCall& call) { engine->run(call); },
           .name = "depthwise " + target_name(microkernel().target),
-          .scratch_bytes = TensorType{{plan.groups, plan.taps()}}.bytes()};
+          .scratch_bytes = TensorType{{plan.groups, plan.taps()}}.bytes(),
+          .held_bytes = engine->held_bytes()};
 }
 
 }  // namespace tarn::cpu

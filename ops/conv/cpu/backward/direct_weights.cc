@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <utility>
 
+#include "core/memory_check.h"
 #include "ops/conv/cpu/backward/weight_gradient.h"
 #include "ops/matmul/cpu/microkernel.h"
 
@@ -54,6 +56,7 @@ class DirectWeights {
         packs_dy_(plan.out_channels % kernel_.lanes != 0 || dy_step() > 2 * line_floats),
         axes_{StagedAxis({.in = plan.batch, .out = plan.batch}), StagedAxis(plan.axes[0]),
               StagedAxis(plan.axes[1]), StagedAxis(plan.axes[2])} {
+    require_memory(table_bytes(), "the table of a convolution's weights");
     choose_box();
     list_lines();
     for (const std::int64_t channels : {channels_, plan.in_channels % channels_})
@@ -69,7 +72,8 @@ class DirectWeights {
             .filters = filters_,
             .sums_step = sums_step(),
             .chunks = chunks,
-            .scratch_floats = staged_floats_ + kernel_.packed_size(outputs, filters_)};
+            .scratch_floats = staged_floats_ + kernel_.packed_size(outputs, filters_),
+            .held_bytes = static_cast<std::size_t>(table_bytes())};
   }
 
   void add(const WeightChunk& chunk) const {
@@ -107,6 +111,12 @@ class DirectWeights {
 
   std::int64_t dy_step() const { return plan_.groups * plan_.out_channels; }
   std::int64_t sums_step() const { return sums_step_for(filters_); }
+
+  /// Of `staged_rows_` and `sums_rows_`.
+  double table_bytes() const {
+    const std::int64_t rows = (channels_ + plan_.in_channels % channels_) * plan_.taps();
+    return static_cast<double>(rows) * 2 * sizeof(std::int64_t);
+  }
 
   std::int64_t staged_floats() const {
     Dims sizes{cell_pitch_};

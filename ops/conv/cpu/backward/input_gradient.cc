@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 
+#include "core/memory_check.h"
 #include "core/simd/target_name.h"
 #include "ops/conv/cpu/backward/phases.h"
 #include "ops/conv/cpu/backward/tasks.h"
@@ -31,10 +32,13 @@ class DirectInputGradient {
         most_rows_(std::clamp<std::int64_t>(cached_floats / plan.out_channels, 48, 384)),
         most_columns_(4 * kernel_.panel_width) {
     std::int64_t phase_cells = 1;
+    double part_bytes = sizeof(Part);
     for (std::size_t i = 0; i < 3; ++i) {
       phases_[i] = exact_phases_of(plan.axes[i]);
       phase_cells *= ceil_div(plan.axes[i].in, plan.axes[i].stride);
+      part_bytes *= static_cast<double>(phases_[i].size());
     }
+    require_memory(part_bytes, "the table of a convolution's strides");
     images_ = part_size(plan.batch, std::max<std::int64_t>(most_rows_ / phase_cells, 1));
     for (const Phase& depth : phases_[0]) {
       for (const Phase& height : phases_[1]) {
@@ -45,7 +49,10 @@ class DirectInputGradient {
   DirectInputGradient(const DirectInputGradient&) = delete;
 
   std::size_t scratch_bytes() const { return worker_bytes() * static_cast<std::size_t>(threads_); }
-  std::size_t held_bytes() const { return parts_.size() * sizeof(Part); }
+  std::size_t held_bytes() const {
+    return parts_.size() * sizeof(Part) +
+           (phases_[0].size() + phases_[1].size() + phases_[2].size()) * sizeof(Phase);
+  }
 
   void run(const KernelCall& call) const {
     const std::int64_t blocks = ceil_div(plan_.in_channels, most_columns_);
@@ -257,7 +264,7 @@ Kernel prepare_input_gradient(const Plan& plan, Request request, int threads) {
   if (is_narrow(plan)) return prepare_narrow_input_gradient(plan, request, threads);
   const std::optional<Plan> forward = as_winograd_convolution(plan);
   if (!forward) return packing_in_scratch(plan, request, threads);
-  Kernel kernel = prepare_transposed_conv(*forward, request, threads);
+  Kernel kernel = prepare_flipped_conv(*forward, request, threads);
   kernel.run = [convolve = std::move(kernel.run)](const KernelCall& call) {
     convolve({std::array{call.inputs[0], call.inputs[2]}, call.outputs, call.scratch});
   };

@@ -1,31 +1,21 @@
 #include "ops/conv/cpu/backward/kernels.h"
 
-#include <cstring>
-
-#include "ops/conv/composition.h"
 #include "ops/conv/cpu/backward/input_gradient.h"
 #include "ops/conv/cpu/backward/weight_gradient.h"
-#include "ops/conv/cpu/kernels.h"
+#include "ops/conv/cpu/float64.h"
+#include "ops/conv/other_layout.h"
 #include "ops/matmul/cpu/widening.h"
+#include "ops/steps.h"
 
 namespace tarn::cpu {
-namespace {
 
 using conv_plan::Pass;
 
-Kernel prepare_empty_sums(const KernelSpec& spec) {
-  const std::size_t bytes = spec.requests[0] == Request::add ? 0 : spec.outputs[0].bytes();
-  return {.run = [=](const KernelCall& call) { std::memset(call.outputs[0], 0, bytes); },
-          .name = "zeros"};
-}
-
-}  // namespace
-
 Kernel prepare_conv_backward(Pass pass, const KernelSpec& spec) {
   const auto again = [pass](const KernelSpec& other) { return prepare_conv_backward(pass, other); };
-  if (spec.inputs[0].size() == 0 || spec.inputs[1].size() == 0) return prepare_empty_sums(spec);
+  if (conv_plan::has_no_terms(spec)) return prepare_empty_sums(spec);
   const conv_plan::Plan plan = make_plan(pass, spec);
-  if (plan.dtype == DType::float64) return prepare_conv(pass, spec);
+  if (plan.dtype == DType::float64) return prepare_float64_conv(pass, spec);
   if (plan.dtype != DType::float32)
     return prepare_widened(spec, again, pass == Pass::input_gradient ? 1 : 2);
   if (!plan.channels_last) return prepare_in_other_layout(pass, spec, again);

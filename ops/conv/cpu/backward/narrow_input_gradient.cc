@@ -30,6 +30,7 @@ class NarrowInputGradient {
         segments_(own_.add({lines_, sizeof(Segment) / sizeof(float)})) {}
 
   std::size_t scratch_bytes() const { return offset_of(threads_); }
+  std::size_t held_bytes() const { return (depths_.size() + heights_.size()) * sizeof(Phase); }
 
   void run(const KernelCall& call) const {
     pack(call.input<float>(2), weights_.in(call.scratch));
@@ -144,7 +145,8 @@ Kernel prepare_narrow_input_gradient(const Plan& plan, Request request, int thre
   const auto engine = std::make_shared<const NarrowInputGradient>(plan, request, threads);
   return {.run = [engine](const KernelCall& call) { engine->run(call); },
           .name = "few channels " + target_name(microkernel().target),
-          .scratch_bytes = engine->scratch_bytes()};
+          .scratch_bytes = engine->scratch_bytes(),
+          .held_bytes = engine->held_bytes()};
 }
 
 }  // namespace tarn::cpu

@@ -3,9 +3,16 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/fail.h"
+
 namespace tarn::cpu {
 
 std::vector<Phase> phases_of(const pooling::Axis& axis) {
+  // Each cell within a stride has a phase, and a tiny transposed convolution may have any stride.
+  constexpr std::int64_t longest_stride = 1 << 20;
+  if (std::min(axis.stride, axis.in) > longest_stride) {
+    fail("a stride of {} over {} cells is above the limit of 2^20", axis.stride, axis.in);
+  }
   const std::int64_t common = std::gcd(axis.stride, axis.dilation);
   const Phase empty{.tap_step = axis.stride / common, .output_step = axis.dilation / common};
   std::vector<Phase> phases;

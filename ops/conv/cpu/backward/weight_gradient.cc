@@ -167,7 +167,8 @@ Kernel prepare_weight_gradient(const Plan& plan, int threads) {
   const auto engine = std::make_shared<const WeightGradient>(tiled, method, threads);
   return {.run = [engine](const KernelCall& call) { engine->run(call); },
           .name = method.name + " " + target_name(microkernel().target),
-          .scratch_bytes = engine->scratch_bytes()};
+          .scratch_bytes = engine->scratch_bytes(),
+          .held_bytes = method.held_bytes};
 }
 
 }  // namespace tarn::cpu

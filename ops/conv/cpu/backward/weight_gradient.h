@@ -9,6 +9,7 @@
 #include <string>
 
 #include "ops/conv/plan.h"
+#include "ops/matmul/cpu/prefetch.h"
 #include "ops/matmul/cpu/span.h"
 
 namespace tarn::cpu {
@@ -38,6 +39,7 @@ struct WeightMethod {
   std::int64_t sums_step = 1;
   std::int64_t chunks = 1;
   std::int64_t scratch_floats = 0;
+  std::size_t held_bytes = 0;
   std::function<void(const WeightChunk&)> add{};
 };
 
@@ -47,10 +49,7 @@ WeightMethod direct_weight_method(const conv_plan::Plan& plan);
 bool suits_winograd_weight_method(const conv_plan::Plan& plan);
 WeightMethod winograd_weight_method(const conv_plan::Plan& plan);
 
-/// Floats in a cache line. One more between rows keeps them out of each other's cache sets.
-inline constexpr std::int64_t line_floats = 16;
-
-/// For a tile of this many filters.
+/// For a tile of this many filters. A line between rows keeps them out of each other's cache sets.
 inline std::int64_t sums_step_for(std::int64_t filters) {
   return round_up(filters, 2 * line_floats) + line_floats;
 }

@@ -140,9 +140,10 @@ class WinogradWeights {
       const std::int64_t start = std::clamp<std::int64_t>(left, 0, from.width);
       const float* rows[Side];
       for (int row = 0; row < Side; ++row) {
-        const std::int64_t at =
-            line / rows_ * from.plane_step + (top + row) * from.row_step + start * from.cell_step;
-        rows[row] = is_below(top + row, from.height) ? from.data + at : padding_.data();
+        rows[row] = is_below(top + row, from.height)
+                        ? from.data + line / rows_ * from.plane_step + (top + row) * from.row_step +
+                              start * from.cell_step
+                        : padding_.data();
       }
       const auto transform_vector = [&](std::int64_t channel, std::int64_t count) HWY_ATTR {
         float* const target = to.at(channel) + (tile - tiles.begin) * to.block_width;
@@ -216,11 +217,9 @@ HWY_EXPORT(describe_winograd_weights);
 
 bool suits_winograd_weight_method(const conv_plan::Plan& plan) {
   const auto& [depth, height, width] = plan.axes;
-  const auto is_dense = [](const pooling::Axis& axis, std::int64_t kernel) {
-    return axis.kernel == kernel && axis.stride == 1 && axis.dilation == 1;
-  };
-  const bool keeps_planes = is_dense(depth, 1) && depth.pad_begin == 0 && depth.pad_end == 0;
-  if (!keeps_planes || !is_dense(height, 3) || !is_dense(width, 3)) return false;
+  using conv_plan::is_one_to_one, conv_plan::slides_densely;
+  if (!is_one_to_one(depth) || !slides_densely(height, 3) || !slides_densely(width, 3))
+    return false;
   // In multiplications for each channel and filter. Transforms are shared by up to 128 of the
   // other.
   const std::int64_t planes = plan.batch * depth.out;

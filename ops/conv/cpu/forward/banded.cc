@@ -30,6 +30,7 @@ class Banded final : public Method {
     band_rows_ =
         round_up(std::clamp<std::int64_t>(rows / height.stride, 1, height.out), strip_rows);
     const std::int64_t rows_under = (band_rows_ - 1) * height.stride + height.kernel;
+    held_bytes = inner_->held_bytes;
     scratch = inner_->scratch;
     buffer_ = scratch.add({rows_under + 2 * (inner_->strip_rows - 1), width, channels});
   }

@@ -2,8 +2,10 @@
 // depth, so no patch is ever copied. Only padding needs a copy: of the input under a few rows.
 
 #include <algorithm>
-#include <cstring>
+#include <utility>
 
+#include "core/fail.h"
+#include "core/memory_check.h"
 #include "ops/conv/cpu/forward/method.h"
 #include "ops/matmul/cpu/microkernel.h"
 
@@ -83,6 +85,9 @@ class Direct final : public Method {
     if (columns_.size > most_columns) {
       fail("a padded row of {} cells is above the limit of 2^24", columns_.size);
     }
+    held_bytes = band_planes_ * band_rows_ * width.out * sizeof(std::int64_t) +
+                 plan.taps() * sizeof(Segment);
+    require_memory(static_cast<double>(held_bytes), "the table of a convolution's windows");
     if (is_staged_) {
       copy_ = scratch.add({band_planes_, depth.kernel, rows_.size, columns_.size, channels_});
       list_runs();

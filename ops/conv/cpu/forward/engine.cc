@@ -14,7 +14,7 @@ using conv_plan::Plan;
 
 /// The same problem with more and shorter rows, where it allows, since rows are what is shared out.
 Plan with_short_rows(Plan plan) {
-  if (is_pointwise_conv(plan)) {
+  if (is_pointwise(plan)) {
     const std::int64_t cells = std::exchange(plan.batch, 1) * plan.input_cells();
     plan.axes[0] = plan.axes[2] = {};
     plan.axes[1] = {.in = cells, .out = cells};

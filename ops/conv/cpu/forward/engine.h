@@ -54,6 +54,7 @@ class ConvEngine {
 
   const std::string& name() const { return name_; }
   std::size_t scratch_bytes() const { return worker_step_ * (threads_ - 1) + worker_bytes_; }
+  std::size_t held_bytes() const { return method_->held_bytes; }
   void run(const ConvOperands& operands, std::byte* scratch) const;
 
  private:

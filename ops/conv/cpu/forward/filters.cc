@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/parallel.h"
+#include "ops/matmul/cpu/prefetch.h"
 
 namespace tarn::cpu {
 namespace {
@@ -107,14 +108,12 @@ void FilterPacker::transform(const float* weights, Span filters, Span channels, 
 
 void FilterPacker::prefetch(const float* weights, Span filters, Span channels, std::int64_t part,
                             std::int64_t parts) const {
-  constexpr std::int64_t floats_in_line = 16;
   weights += filters.begin * filter_step_ + channels.begin * channel_step_;
   const std::int64_t step = std::max(filter_step_, channel_step_);
   const std::int64_t length = (filters_.is_transposed ? filters.size : channels.size) * plane_taps;
-  const Span lines =
-      part_of(filters.size * channels.size * plane_taps, parts, part, floats_in_line);
+  const Span lines = part_of(filters.size * channels.size * plane_taps, parts, part, line_floats);
   std::int64_t run = lines.begin / length, at = lines.begin % length;
-  for (std::int64_t done = 0; done < lines.size; done += floats_in_line, at += floats_in_line) {
+  for (std::int64_t done = 0; done < lines.size; done += line_floats, at += line_floats) {
     if (at >= length) at -= length, ++run;
     __builtin_prefetch(weights + run * step + at, 0, 2);
   }

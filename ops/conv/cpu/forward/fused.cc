@@ -89,7 +89,10 @@ Kernel prepare_fused(const KernelSpec& spec) {
                  .y_step = step},
                 call.scratch);
   };
-  return {.run = run, .name = engine->name(), .scratch_bytes = engine->scratch_bytes()};
+  return {.run = run,
+          .name = engine->name(),
+          .scratch_bytes = engine->scratch_bytes(),
+          .held_bytes = engine->held_bytes()};
 }
 
 const Op& fused_op() {

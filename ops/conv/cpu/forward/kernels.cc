@@ -1,9 +1,9 @@
 #include "ops/conv/cpu/forward/kernels.h"
 
-#include "ops/conv/composition.h"
+#include "ops/conv/cpu/float64.h"
 #include "ops/conv/cpu/forward/engine.h"
 #include "ops/conv/cpu/forward/filters.h"
-#include "ops/conv/cpu/kernels.h"
+#include "ops/conv/other_layout.h"
 #include "ops/matmul/cpu/widening.h"
 
 namespace tarn::cpu {
@@ -37,7 +37,8 @@ Kernel prepare_packing(const Plan& plan, bool is_transposed, Request request, in
   };
   return {.run = run,
           .name = engine->name() + (packs ? ", packing" : ", streamed"),
-          .scratch_bytes = scratch.bytes() + engine->scratch_bytes()};
+          .scratch_bytes = scratch.bytes() + engine->scratch_bytes(),
+          .held_bytes = engine->held_bytes()};
 }
 
 Kernel prepare_float32(const KernelSpec& spec) {
@@ -49,11 +50,11 @@ Kernel prepare_float32(const KernelSpec& spec) {
 }  // namespace
 
 Kernel prepare_conv_forward(const KernelSpec& spec) {
-  if (spec.outputs[0].dtype == DType::float64) return prepare_conv(Pass::forward, spec);
+  if (spec.outputs[0].dtype == DType::float64) return prepare_float64_conv(Pass::forward, spec);
   return prepare_widened(spec, prepare_float32);
 }
 
-Kernel prepare_transposed_conv(const Plan& plan, Request request, int threads) {
+Kernel prepare_flipped_conv(const Plan& plan, Request request, int threads) {
   return prepare_packing(plan, /*is_transposed=*/true, request, threads);
 }
 

@@ -11,18 +11,11 @@ namespace {
 
 using conv_plan::Plan;
 
-bool is_plain(const pooling::Axis& axis, std::int64_t kernel) {
-  return axis.kernel == kernel && axis.stride == 1 && axis.dilation == 1;
-}
-
-bool is_one_to_one(const pooling::Axis& axis) {
-  return is_plain(axis, 1) && axis.pad_begin == 0 && axis.out == axis.in && axis.kept() == axis.in;
-}
-
 bool suits_winograd(const Plan& plan) {
   // The transforms take channels in whole vectors.
   return plan.groups == 1 && plan.in_channels >= 16 && plan.out_channels >= 16 &&
-         plan.axes[0].dilation == 1 && is_plain(plan.axes[1], 3) && is_plain(plan.axes[2], 3);
+         plan.axes[0].dilation == 1 && conv_plan::slides_densely(plan.axes[1], 3) &&
+         conv_plan::slides_densely(plan.axes[2], 3);
 }
 
 /// About how long it takes, in vector multiplications for each pair of an input channel and a
@@ -94,8 +87,6 @@ bool streams_weights(const Plan& plan) {
          tiles <= std::min<std::int64_t>(plan.out_channels / 2, 128) &&
          5 * (tiles + 4) <= plan.batch * plan.output_cells();
 }
-
-bool is_pointwise_conv(const Plan& plan) { return std::ranges::all_of(plan.axes, is_one_to_one); }
 
 std::unique_ptr<Method> depthwise_method(const Plan& plan, const Activation& activation) {
   return std::make_unique<Depthwise>(plan, activation);

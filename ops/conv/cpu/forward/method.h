@@ -29,9 +29,6 @@ inline constexpr std::int64_t streamed_channels = 64;
 /// `streamed_winograd_method`.
 bool streams_weights(const conv_plan::Plan& plan);
 
-/// Whether each output cell reads the input cell at its own position, and no other.
-bool is_pointwise_conv(const conv_plan::Plan& plan);
-
 /// A pointwise convolution can work out its input as it goes: `relu(concat(pieces) * scale +
 /// shift)`.
 struct Source {
@@ -90,6 +87,8 @@ class Method {
   /// Work starts at a multiple of it.
   std::int64_t channel_unit = plan.groups * plan.out_channels;
   ScratchPlan scratch;
+  /// Of its tables.
+  std::size_t held_bytes = 0;
 
  protected:
   ActivationKernel activation_;

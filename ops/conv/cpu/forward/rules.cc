@@ -111,7 +111,7 @@ Symbol absorb_pooling(const FusedConv& conv, const RewriteContext& pool) {
   }
   const pooling::Geometry geometry = pooling::make_geometry(options, x.type().concrete());
   const bool shrinks = geometry.output_cells() < geometry.input_cells();
-  if (shrinks && conv.is_linear() && is_pointwise_conv(conv.plan) && takes_means(geometry)) {
+  if (shrinks && conv.is_linear() && is_pointwise(conv.plan) && takes_means(geometry)) {
     return with_pool_ahead(conv, pool, geometry);
   }
   // The last window of that convention may overhang the padding by more than a stride.
@@ -174,7 +174,7 @@ Symbol with_producer(const FusedConv& conv, const RewriteContext& context) {
 
 Symbol with_prologue(const Symbol& result, Device device) {
   std::optional<FusedConv> conv = FusedConv::behind(result, device);
-  if (!conv || !is_pointwise_conv(conv->plan) || conv->plan.groups > 1) return result;
+  if (!conv || !is_pointwise(conv->plan) || conv->plan.groups > 1) return result;
   const Symbol rectified = conv->pieces[0];
   if (!computes(rectified, elementwise::UnaryOp::relu)) return result;
   const auto shifted = channel_step(rectified.node().inputs[0], BinaryOp::add);

@@ -49,11 +49,13 @@ class Tiled : public Method {
     const std::int64_t top = height.origin(corner.row), left = width.origin(corner.column);
     for (std::int64_t tap = 0; tap < depth.kernel; ++tap) {
       const std::int64_t layer = depth.origin(corner.plane % depth.out) + tap;
-      const std::int64_t first_line = (corner.plane / depth.out * depth.in + layer) * height.in;
+      const bool has_layer = is_inside(depth, layer);
+      const std::int64_t first_line =
+          has_layer ? (corner.plane / depth.out * depth.in + layer) * height.in : 0;
       const float* cells[points_of(Algorithm::winograd4)];
       const float** next = cells;
       for (std::int64_t row = top; row < top + strip_rows + 2; ++row) {
-        const bool has_line = is_inside(depth, layer) && is_inside(height, row);
+        const bool has_line = has_layer && is_inside(height, row);
         for (std::int64_t column = left; column < left + strip_rows + 2; ++column) {
           *next++ =
               has_line && is_inside(width, column)

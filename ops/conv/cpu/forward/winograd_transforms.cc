@@ -15,8 +15,6 @@ HWY_BEFORE_NAMESPACE();
 namespace tarn::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr std::int64_t line_floats = 16;
-
 template <class Form>
 struct Transforms {
   static constexpr int outputs = Form::outputs;

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "ops/conv/cpu/forward/method.h"
+#include "ops/matmul/cpu/prefetch.h"
 
 namespace tarn::cpu {
 
@@ -17,7 +18,7 @@ constexpr std::int64_t points_of(Algorithm algorithm) {
 }
 
 /// Floats between the points' arrays, which keep them out of each other's sets of the cache.
-inline constexpr std::int64_t point_gap = 16;
+inline constexpr std::int64_t point_gap = line_floats;
 
 /// Transformed weights are [block of filters][point][panel][depth][filter].
 struct FilterBlocks {

@@ -1,10 +1,10 @@
 // Float64 convolution and its gradients, as matrix products with blocks of the patch matrix.
 // A "slice" is one group of one image.
 
-#include "ops/conv/cpu/kernels.h"
+#include "ops/conv/cpu/float64.h"
 
-#include "ops/conv/composition.h"
 #include "ops/conv/cpu/patches.h"
+#include "ops/conv/other_layout.h"
 #include "ops/matmul/cpu/tiling.h"
 
 namespace tarn::cpu {
@@ -125,11 +125,11 @@ Kernel prepare_input_gradient(const Plan& plan, const KernelSpec& spec) {
 
 }  // namespace
 
-Kernel prepare_conv(Pass pass, const KernelSpec& spec) {
+Kernel prepare_float64_conv(Pass pass, const KernelSpec& spec) {
   const Plan plan = make_plan(pass, spec);
   if (plan.channels_last) {
     return prepare_in_other_layout(
-        pass, spec, [=](const KernelSpec& other) { return prepare_conv(pass, other); });
+        pass, spec, [=](const KernelSpec& other) { return prepare_float64_conv(pass, other); });
   }
   if (pass == Pass::input_gradient) return prepare_input_gradient(plan, spec);
   if (pass == Pass::weight_gradient) return prepare_weight_gradient(plan, spec);

@@ -1,10 +1,12 @@
-#include "ops/conv/composition.h"
+#include "ops/conv/other_layout.h"
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
-#include "graph/launch.h"
+#include "ops/steps.h"
 #include "tarn/core/axis_order.h"
+#include "tarn/core/backend.h"
 #include "tarn/ops/rearrange.h"
 
 namespace tarn::conv_plan {
@@ -25,15 +27,6 @@ struct Copy {
 };
 
 }  // namespace
-
-Kernel prepare_step(const char* op, const Attributes& attributes,
-                    std::span<const TensorType> inputs, Request request, const KernelSpec& like) {
-  const Op& found = default_registry().at(op);
-  const std::vector<Tensor> values(inputs.size());
-  const std::vector<TensorType> outputs = infer_concrete(found, attributes, inputs, values);
-  return prepare_kernel(found, {attributes, inputs, outputs, std::span(&request, 1), values,
-                                like.device, like.threads, like.allow_tf32});
-}
 
 Kernel prepare_in_other_layout(Pass pass, const KernelSpec& spec, const PrepareFunction& prepare) {
   const AxisOrder last = AxisOrder::channels_last(spec.inputs[0].shape.size());

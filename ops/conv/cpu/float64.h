@@ -6,6 +6,6 @@
 namespace tarn::cpu {
 
 /// FCompute<Cpu> of "Conv" and its backward operators, for float64.
-Kernel prepare_conv(conv_plan::Pass pass, const KernelSpec& spec);
+Kernel prepare_float64_conv(conv_plan::Pass pass, const KernelSpec& spec);
 
 }  // namespace tarn::cpu
