@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "core/arithmetic.h"
 #include "core/fail.h"
 #include "ops/shape/lists.h"
 #include "ops/shape/operators.h"

@@ -11,8 +11,8 @@ namespace tarn::shapes {
 namespace {
 
 constexpr std::int64_t most_elements = 1024;
-/// This also bounds the recursion.
-constexpr int most_nodes = 200;
+/// Of nodes and their inputs together. This also bounds the recursion.
+constexpr std::int64_t most_visits = 600;
 
 bool is_small(const Shape& shape) {
   return shape.is_known() && shape.sizes().product() <= most_elements;
@@ -48,7 +48,8 @@ class Foresight {
     if (!is_small(value.shape())) return {};
     const std::pair key(&value.node(), value.index());
     if (const auto found = done_.find(key); found != done_.end()) return found->second;
-    const std::optional<Partial> made = ++visits_ <= most_nodes ? evaluate(value) : std::nullopt;
+    visits_ += 1 + std::ssize(value.node().inputs);
+    const std::optional<Partial> made = visits_ <= most_visits ? evaluate(value) : std::nullopt;
     return done_[key] = made ? *made : all(Tensor::zeros(value.type().concrete()), unknown);
   }
 
@@ -122,7 +123,7 @@ class Foresight {
 
   std::map<std::pair<const Node*, int>, Partial> done_;
   std::vector<Entry> sizes_;
-  int visits_ = 0;
+  std::int64_t visits_ = 0;
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "ops/shape/lists.h"
 
-#include <algorithm>
+#include <array>
 #include <limits>
 #include <utility>
 
@@ -42,8 +42,7 @@ Dims resolve_axes(const Dims& axes, int count, int rank) {
   if (resolved.size() != count) fail("needs {} axes, but got {}", count, axes);
   std::array<bool, max_rank> seen{};
   for (std::int64_t& axis : resolved) {
-    if (axis < -rank || axis >= rank) fail("axis {} is out of range for {} axes", axis, rank);
-    if (axis < 0) axis += rank;
+    axis = AxisOrder::plain(rank).position_of(axis);
     if (std::exchange(seen.data()[axis], true)) fail("axes {} name axis {} twice", axes, axis);
   }
   return resolved;

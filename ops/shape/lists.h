@@ -7,7 +7,6 @@
 #include <span>
 #include <vector>
 
-#include "ops/reduce/axes.h"
 #include "tarn/graph/inference.h"
 #include "tarn/graph/layout_choice.h"
 

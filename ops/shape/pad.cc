@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/arithmetic.h"
 #include "core/fail.h"
 #include "ops/backward_inference.h"
 #include "ops/shape/bound_pad.h"

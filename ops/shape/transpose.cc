@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "core/fail.h"
 #include "ops/layout/pieces.h"
+#include "ops/shape/lists.h"
 #include "ops/shape/operators.h"
 #include "tarn/graph/gradient.h"
 #include "tarn/graph/layout_choice.h"
@@ -13,15 +13,8 @@ namespace {
 
 /// The input's axes, in the order that they have in the result.
 AxisOrder order_of(const TransposeOptions& options, int rank) {
-  Dims axes = options.axes;
-  if (axes.empty()) {
-    axes = AxisOrder::plain(rank).axes();
-    std::ranges::reverse(axes);
-  }
-  for (std::int64_t& axis : axes) axis += axis < 0 ? rank : 0;
-  if (!std::ranges::is_permutation(axes, AxisOrder::plain(rank).axes())) {
-    fail("axes {} are not an order of the input's {} axes", options.axes, rank);
-  }
+  Dims axes = resolve_axes(options.axes, rank, rank);
+  if (options.axes.empty()) std::ranges::reverse(axes);
   return AxisOrder(axes);
 }
 
