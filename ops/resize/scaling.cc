@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "core/fail.h"
+#include "ops/shape/lists.h"
 
 namespace tarn::resizing {
 namespace {
@@ -22,8 +23,9 @@ Dims spatial_axes(const Shape& x) {
 Dims default_axes(const Shape& x, std::optional<std::int64_t> count) {
   const Dims spatial = spatial_axes(x);
   if (!count && spatial.empty()) fail("{} has no spatial axes, so give the axes to scale", x);
-  if (!count || *count == spatial.size()) return spatial;
+  if (!count) return spatial;
   if (*count < 1 || *count > x.rank()) fail("got {} sizes or scales for the shape {}", *count, x);
+  if (*count == spatial.size()) return spatial;
   Dims last;
   for (std::int64_t axis = x.rank() - *count; axis < x.rank(); ++axis) last.push_back(axis);
   return last;
@@ -85,13 +87,7 @@ Dims resized_axes(const ResizeOptions& options, const Shape& x, std::optional<st
   if (count && *count != options.axes.size()) {
     fail("got {} sizes or scales for the axes {}", *count, options.axes);
   }
-  Dims axes;
-  for (const std::int64_t given : options.axes) {
-    const int axis = resolve_axis(given, x);
-    if (std::ranges::count(axes, axis) > 0) fail("axes {} has an axis twice", options.axes);
-    axes.push_back(axis);
-  }
-  return axes;
+  return shapes::resolve_axes(options.axes, options.axes.size(), x.rank());
 }
 
 std::vector<Scaling> scalings_of(const ResizeOptions& options, const Shape& x, const Tensor& target,

@@ -5,17 +5,26 @@
 #include <numeric>
 
 #include "core/fail.h"
+#include "core/memory_check.h"
 
 namespace tarn::resizing {
 namespace {
 
-/// Keeps indices within 32 bits, and a mistaken size from taking all memory for tables.
-void require_table_fits(double entries) {
+/// Keeps indices within 32 bits.
+void require_indices_fit(double entries) {
   constexpr double most_entries = 1 << 28;
   if (entries > most_entries) {
     fail("an axis needs about {:.0f} cells or weights, but the limit is {:.0f}", entries,
          most_entries);
   }
+}
+
+/// Comes before a table of this many taps or output cells.
+void require_table_fits(double entries) {
+  // A kernel is prepared from several copies of it.
+  constexpr double bytes_for_each = 64;
+  require_indices_fit(entries);
+  require_memory(entries * bytes_for_each, "the table of a resized axis");
 }
 
 template <class Real>
@@ -123,7 +132,7 @@ Taps taps_for(const ResizeOptions& options, const Scaling& scaling) {
   const bool is_nearest = options.mode == Interpolation::nearest;
   const bool crops = options.coordinates == ResizeCoordinates::tf_crop_and_resize;
   const Filter filter(options, scaling.scale);
-  require_table_fits(static_cast<double>(scaling.input));
+  require_indices_fit(static_cast<double>(scaling.input));
   require_table_fits(static_cast<double>(scaling.output) * (is_nearest ? 1 : 2 * filter.radius()));
   Taps taps{.inputs = scaling.input};
   for (std::int64_t cell = 0; cell < scaling.output; taps.end_cell(), ++cell) {
@@ -148,6 +157,7 @@ Taps identity_taps(std::int64_t size) {
 }
 
 Taps transposed(const Taps& taps) {
+  require_table_fits(static_cast<double>(taps.inputs));
   Taps result{.inputs = taps.outputs(),
               .starts = std::vector<std::int32_t>(static_cast<std::size_t>(taps.inputs + 1)),
               .sources = taps.sources,
@@ -167,8 +177,9 @@ Taps transposed(const Taps& taps) {
 
 Taps joined(const Taps& outer, const Taps& inner) {
   const auto entries = [](const Taps& taps) {
-    return static_cast<double>(std::max({taps.inputs, taps.outputs(), std::ssize(taps.sources)}));
+    return static_cast<double>(std::max(taps.outputs(), std::ssize(taps.sources)));
   };
+  require_indices_fit(static_cast<double>(outer.inputs * inner.inputs));
   require_table_fits(entries(outer) * entries(inner));
   Taps taps{.inputs = outer.inputs * inner.inputs};
   for (std::int64_t row = 0; row < outer.outputs(); ++row) {

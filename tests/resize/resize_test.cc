@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "tarn/core/limits.h"
 #include "tarn/ops/gradients.h"
 #include "tarn/ops/rearrange.h"
 #include "tarn/ops/shape.h"
@@ -222,6 +223,20 @@ TEST(Resize, RefusesBadOptions) {
   const Tensor size = Tensor::from<std::int64_t>({1}, {2});
   EXPECT_THAT([&] { crop_and_resize(x, size, Tensor::from<float>({1}, {0})); },
               FailsWith("region"));
+  const ResizeOptions fitting{.aspect_ratio = AspectRatio::not_larger};
+  EXPECT_THAT([&] { resize_to(flatten(x), list_of({}), fitting); }, FailsWith("got 0 sizes"));
+}
+
+TEST(Resize, CountsItsTablesAndTilesAgainstTheMemoryLimit) {
+  const auto resizing = [](const Dims& from, const Dims& to, bool antialias = false) {
+    return [=] { resize(Tensor::zeros(from, DType::float32), to, {.antialias = antialias}); };
+  };
+  const std::size_t before = memory_limit();
+  set_memory_limit(1 << 20);
+  EXPECT_THAT(resizing({2}, {100'000}), FailsWith("out of memory", "table"));
+  EXPECT_THAT(resizing({6'000}, {60}, true), FailsWith("out of memory", "table"));
+  EXPECT_THAT(resizing({2, 1, 1000}, {1, 1000, 1}), FailsWith("out of memory", "tile"));
+  set_memory_limit(before);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "core/arithmetic.h"
+#include "core/memory_check.h"
 #include "core/parallel.h"
 #include "ops/elementwise/cpu/rows.h"
 #include "ops/resize/cpu/pass.h"
@@ -107,7 +108,7 @@ class Engine {
     for (std::size_t i = 1; i < plan.axes.size(); ++i) {
       const Taps& taps = plan.axes[i].taps;
       passes_.emplace_back(plan, taps, row_after(i), kernels, i + 1 == plan.axes.size());
-      cell_sizes_.push_back(cell_sizes_.back() / taps.inputs * taps.outputs());
+      cell_sizes_.push_back(Dims{cell_sizes_.back() / taps.inputs, taps.outputs()}.product());
     }
     if (lead_is_last_) {
       const Pass& pass = passes_.emplace_back(plan, first, cell_sizes_.back(), kernels, false);
@@ -136,7 +137,9 @@ class Engine {
       if (widen_ != nullptr || lead_is_last_)
         most_cells = std::max(most_cells, bands_.back().sources);
     }
-    const std::int64_t most = tile_slices_ * most_cells * widest + lanes;
+    // An axis that grows ahead of one that shrinks makes this larger than either tensor.
+    const std::int64_t most = Dims{tile_slices_, most_cells, widest}.product() + lanes;
+    require_memory(static_cast<double>(most * lane_bytes_), "a partly resized tile");
     buffer_bytes_ = round_up<std::int64_t>(most * lane_bytes_, Backend::alignment);
   }
 

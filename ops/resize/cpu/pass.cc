@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/arithmetic.h"
+#include "core/memory_check.h"
+
 namespace tarn::resizing::cpu {
 namespace {
 
@@ -13,6 +16,7 @@ class TermWriter {
   TermWriter(Pass& pass, std::int64_t lanes) : pass_(pass), taps_(pass.taps), lanes_(lanes) {}
 
   void write(const Plan& plan) {
+    require_memory(expected_bytes(), "the table of a resized axis");
     for (std::int64_t first = 0; first < taps_.outputs(); first += lanes_) {
       waiting_.clear();
       for (std::int64_t cell = first; cell < first + lanes_; ++cell) {
@@ -38,6 +42,15 @@ class TermWriter {
     std::size_t end = 0;
   };
   static constexpr std::int32_t none = std::numeric_limits<std::int32_t>::max();
+
+  /// The further apart the sources of neighbouring cells lie, the fewer lanes a term uses.
+  double expected_bytes() const {
+    constexpr double bytes_for_each_lane = 32;
+    const std::int64_t lanes_for_each_tap =
+        std::min(ceil_div(taps_.inputs, taps_.outputs()), lanes_);
+    return static_cast<double>(std::ssize(taps_.sources) * lanes_for_each_tap) *
+           bytes_for_each_lane;
+  }
 
   std::int32_t source_of(const Range& lane) const {
     return lane.next < lane.end ? taps_.sources[lane.next] : none;
