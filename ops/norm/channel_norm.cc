@@ -105,10 +105,12 @@ Plan make_plan(Step step, const KernelSpec& spec) {
   const int sample_axes = options.scope == Scope::batch ? 0 : 1;
   if (x[axis] == 0) fail("the input {} has no channels", x);
   const std::int64_t groups = options.scope == Scope::group ? options.groups : x[axis];
+  // The other sizes of an empty tensor may be far too large to loop over.
+  const std::int64_t rows = x.product() == 0 ? 0 : x.slice(sample_axes, axis).product();
   return {{.step = step,
            .relu = options.relu,
            .samples = x.slice(0, sample_axes).product(),
-           .rows = x.slice(sample_axes, axis).product(),
+           .rows = rows,
            .channels = x[axis],
            .inner = x.slice(axis + 1, x.size()).product(),
            .group_size = x[axis] / groups,

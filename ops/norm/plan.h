@@ -101,9 +101,10 @@ struct Update {
   Update on(const KernelCall& call) const;
 
   TARN_HOST_DEVICE void apply(std::int64_t channel) const {
-    if (count > 0) blend(running_mean, channel, mean[channel]);
-    // One value says nothing of the variance.
-    if (count > 1) blend(running_variance, channel, variance[channel] * count / (count - 1));
+    // An empty batch has no statistics. Inference refuses a batch of one value.
+    if (count <= 1) return;
+    blend(running_mean, channel, mean[channel]);
+    blend(running_variance, channel, variance[channel] * count / (count - 1));
   }
 
   Numbers running_mean, running_variance, mean, variance;

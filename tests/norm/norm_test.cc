@@ -156,6 +156,14 @@ TEST_P(Norms, TakeEmptyBatches) {
   }
 }
 
+TEST_P(Norms, TakeAVastBatchOfEmptySamples) {
+  const Symbol x = input("x", {Index{1} << 50, 2, 0});
+  const Symbol scale = parameter("scale", full({2}, 1));
+  const Symbol y = batch_norm_training(x, scale, scale);
+  Executor executor(Model({x}, gradients({y}, {scale}, {x})), {.device = device()});
+  EXPECT_THAT(executor.run(Tensor::zeros(x.type().concrete()))[0].to_doubles(), ElementsAre(0, 0));
+}
+
 using Function = std::function<Symbol(const std::vector<Symbol>&)>;
 
 /// Compares the gradient with a central difference along a random direction, for each input.

@@ -88,19 +88,19 @@ class Engine {
  private:
   void quantize(const void* x, const Scales& scales, void* y, Index size) const {
     float values[tile_size];
-    const bool converts = is_half(plan_.real);
-    if (converts) from_real_(x, values, size);
-    kernels_.quantize(converts ? values : static_cast<const float*>(x), scales, y, size);
+    const bool has_halves = is_half(plan_.real);
+    if (has_halves) from_real_(x, values, size);
+    kernels_.quantize(has_halves ? values : static_cast<const float*>(x), scales, y, size);
   }
 
   void dequantize(const void* x, const Scales& scales, void* y, Index size) const {
     float values[tile_size];
-    const bool converts = is_half(plan_.real);
+    const bool has_halves = is_half(plan_.real);
     const bool is_wide = plan_.integer == DType::int32;
     if (is_wide) from_integer_(x, values, size);
-    kernels_.dequantize(is_wide ? values : x, scales, converts ? values : static_cast<float*>(y),
+    kernels_.dequantize(is_wide ? values : x, scales, has_halves ? values : static_cast<float*>(y),
                         size);
-    if (converts) to_real_(values, y, size);
+    if (has_halves) to_real_(values, y, size);
   }
 
   Plan plan_;
