@@ -1,11 +1,14 @@
 // How batch, instance and group norm change for training, and what they fuse with.
 
 #include <algorithm>
+#include <limits>
 
+#include "core/fail.h"
 #include "ops/elementwise/inspect.h"
 #include "ops/norm/channel_norm.h"
 #include "ops/norm/formulas.h"
 #include "tarn/ops/broadcast.h"
+#include "tarn/ops/loss.h"
 #include "tarn/ops/norm.h"
 
 namespace tarn::norms {
@@ -57,6 +60,19 @@ const Op& coefficients_op() {
 
 const Op& apply_op() { return default_registry().at("NormApply"); }
 
+/// A batch's statistic, or an error if it could make the running one infinite, which nothing would
+/// ever undo. Correcting a variance's bias can double it.
+Symbol checked_for(const Symbol& running, const Symbol& statistic) {
+  constexpr double largest_float16 = 65504;
+  const DType dtype = running.dtype();
+  const double largest = dtype == DType::float16 ? largest_float16
+                         : dtype == DType::float64
+                             ? std::numeric_limits<double>::max()
+                             : 0x1.FEp127;  // bfloat16's, just below float32's
+  return check_range(statistic, {fmt::format("the batch's value for \"{}\"", running.name()),
+                                 -largest / 2, largest / 2});
+}
+
 }  // namespace
 
 std::vector<Symbol> as_multiply_and_add(const RewriteContext& context) {
@@ -88,8 +104,9 @@ std::vector<Symbol> with_batch_statistics(const TrainingContext& context) {
 
   const auto& options = context.options<BatchNormOptions>();
   const Symbol y = batch_norm_training(x, scale, context.input(bias_input), options);
-  context.updates.push_back(
-      call_op("UpdateRunningStatistics", options, mean, variance, y.sibling(1), y.sibling(2), x));
+  context.updates.push_back(call_op("UpdateRunningStatistics", options, mean, variance,
+                                    checked_for(mean, y.sibling(1)),
+                                    checked_for(variance, y.sibling(2)), x));
   return {y};
 }
 

@@ -149,6 +149,20 @@ TEST(Trainer, AGradientThatIsNotFiniteLeavesTheStatisticsToo) {
   }
 }
 
+TEST(Trainer, RunningStatisticsNeverBecomeInfinite) {
+  for (const auto& [dtype, large] : {std::pair{DType::float32, 1e30}, {DType::float16, 1e3}}) {
+    const Symbol x = input("x", {2, 1}, dtype);
+    const Model model({x}, {nn::batch_norm(x, "norm")});
+    nn::Trainer trainer(model, nn::mse, nn::Sgd{});
+    const Values before = values_of(model);
+    const Tensor usual = cast(Tensor::from<float>({2, 1}, {1, -1}), dtype);
+    EXPECT_THAT([&] { trainer.step(usual * large, usual); }, FailsWith("norm.running_var"));
+    EXPECT_EQ(values_of(model), before);
+    trainer.step(usual, usual);
+    EXPECT_NEAR(values_of(model)["norm.running_var"][0], 1.1, 1e-3);
+  }
+}
+
 TEST_P(Training, AnEmbeddingRefusesAnIndexOutsideItsRows) {
   const Symbol words = input("words", {"batch"}, DType::int32);
   const Model model({words}, {nn::embedding(words, "table", 5, 1)});

@@ -318,10 +318,11 @@ TEST_P(Norms, TrainingTakesInTheResidualAndTheRelus) {
     EXPECT_LT(relative_error(fused[i].to_doubles(), plain[i].to_doubles()), 1e-5) << i;
   }
   // The one ReLU gradient that is left also feeds the shortcut.
-  EXPECT_THAT(profiled_ops(executor),
-              ElementsAre("BatchNormTraining", "NormApply", "BatchNormTraining", "NormApply",
-                          "UnaryBackward", "NormBackward", "NormBackward", "Add",
-                          "UpdateRunningStatistics", "UpdateRunningStatistics"));
+  EXPECT_THAT(
+      profiled_ops(executor),
+      ElementsAre("BatchNormTraining", "CheckRange", "CheckRange", "NormApply", "BatchNormTraining",
+                  "NormApply", "CheckRange", "CheckRange", "UnaryBackward", "NormBackward",
+                  "NormBackward", "Add", "UpdateRunningStatistics", "UpdateRunningStatistics"));
 }
 
 TEST_P(Norms, GroupAndLayerNormFollowTheirInputsOrder) {
