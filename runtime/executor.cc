@@ -6,10 +6,10 @@
 #include "core/buffer_checks.h"
 #include "core/fail.h"
 #include "core/parallel.h"
-#include "graph/launch.h"
 #include "graph/passes/binding.h"
 #include "graph/passes/optimize.h"
 #include "runtime/plan_cache.h"
+#include "runtime/reserve.h"
 #include "tarn/ops/registry.h"
 
 namespace tarn {
@@ -31,31 +31,6 @@ TensorType accept_input(const Symbol& declared, const TensorType& given) {
   }
   return {given.shape, given.dtype, given.layout.empty() ? layout : given.layout};
 }
-
-/// Device memory that grows to what is asked of it.
-class Reserve {
- public:
-  void* at_least(std::size_t bytes, const Queue& queue) {
-    if (!memory_.defined() || memory_.bytes() < bytes) {
-      release(queue);
-      memory_ = bytes_on(queue.device, bytes);
-      queue.settle();
-    }
-    return memory_.raw_data();
-  }
-
-  void release_if_above(std::size_t bytes, const Queue& queue) {
-    if (memory_.defined() && memory_.bytes() > bytes) release(queue);
-  }
-
- private:
-  void release(const Queue& queue) {
-    queue.settle();
-    memory_ = {};
-  }
-
-  Tensor memory_;
-};
 
 }  // namespace
 

@@ -88,7 +88,7 @@ void Worker::rescue_norms(const Unit& unit, std::span<T> norms) {
     }
   };
   const NormRange range = norm_range(dtype_of<T>);
-  rescue(range.factor, [&](T value) { return value < range.least; });
+  rescue(range.factor, [least = range.least](T value) { return value < least; });
   rescue(1 / range.factor, [](T value) { return std::isinf(value); });
 }
 
