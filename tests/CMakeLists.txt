@@ -1,6 +1,10 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+if(TARN_SANITIZE MATCHES address)
+  add_compile_definitions(TARN_ADDRESS_SANITIZER)
+endif()
+
 tarn_glob(support_sources support)
 add_library(tarn_test_support STATIC ${support_sources})
 target_link_libraries(tarn_test_support PUBLIC tarn::compute tarn_internal GTest::gmock)
@@ -54,7 +58,7 @@ tarn_add_tests(elementwise)
 tarn_add_tests(products)
 tarn_add_tests(norm)
 tarn_add_tests(shape)
-# For scripts/check-scale. They take a minute and 12 GB, so ctest does not list them.
+# For scripts/check-scale. They take minutes and 11 GB, so ctest does not list them.
 add_executable(large_tensors EXCLUDE_FROM_ALL large/large_tensors_test.cc)
 target_link_libraries(large_tensors PRIVATE tarn::compute tarn_internal GTest::gtest_main)
 find_package(dlpack REQUIRED)

@@ -36,7 +36,7 @@ class Fiber {
 
   /// Tells AddressSanitizer that this fiber runs now.
   void arrive() {
-#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#ifdef TARN_ADDRESS_SANITIZER
     __sanitizer_finish_switch_fiber(fake_stack_, &previous->bottom_, &previous->size_);
 #endif
   }
@@ -46,7 +46,7 @@ class Fiber {
   static inline Fiber* previous = nullptr;
 
   [[gnu::noinline, gnu::no_sanitize_address]] void jump(Fiber& next) {
-#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#ifdef TARN_ADDRESS_SANITIZER
     __sanitizer_start_switch_fiber(&fake_stack_, next.bottom_, next.size_);
 #endif
     if (!next.is_suspended_) setcontext(next.start_.get());

@@ -28,7 +28,7 @@ Heap& heap() {
 
 /// A test may open an allocation, to poison guards at its ends. It then stays as the test left it.
 bool is_hidden([[maybe_unused]] const char* data, [[maybe_unused]] std::size_t bytes) {
-#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#ifdef TARN_ADDRESS_SANITIZER
   return __asan_address_is_poisoned(data + bytes / 2) != 0;
 #else
   return false;

@@ -158,6 +158,21 @@ TEST_F(CommandLine, AFullDiskLeavesAllOldOutputs) {
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder / "out"), {}), 1);
 }
 
+TEST_F(CommandLine, RefusesWhatDoesNotFitUnderUlimit) {
+#ifdef TARN_ADDRESS_SANITIZER
+  GTEST_SKIP() << "AddressSanitizer needs terabytes of addresses";
+#endif
+  // Each output would fit alone.
+  write("large.onnx", onnx_model(13, R"((float[1,1,4] x) => (float y, float z) {
+    rows = Constant<value = int64[3] {1, 80000000, 4}>()
+    y = Expand(x, rows)
+    z = Neg(y)
+  })"));
+  shell_limits = "ulimit -v 2000000";
+  expect_refusal("run large.onnx --input x.npy", "out of memory: the plan");
+  EXPECT_THAT(tarn("run pool.onnx --input x.npy"), HasSubstr("[2, 4]"));
+}
+
 TEST_F(CommandLine, AFullStandardOutputIsAnError) {
   for (const std::string command : {"--version", "ops", "run pool.onnx --input x.npy"}) {
     expect_refusal(command + " >/dev/full", "cannot write to standard output");

@@ -1,7 +1,5 @@
 #include "tests/runtime/allocations.h"
 
-#include <sanitizer/common_interface_defs.h>  // for __has_feature under g++
-
 #include <atomic>
 #include <cerrno>
 #include <cstddef>
@@ -14,7 +12,7 @@ std::atomic<int> allocations;
 }  // namespace
 
 extern "C" {
-#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#ifdef TARN_ADDRESS_SANITIZER
 void __sanitizer_malloc_hook(const volatile void*, std::size_t) { ++allocations; }
 #else
 void* __libc_malloc(std::size_t);

@@ -14,7 +14,7 @@ inline constexpr int max_rank = 12;
 inline constexpr std::int64_t max_elements = std::int64_t{1} << 56;
 
 /// In one graph, with its inputs, constants and Variables.
-inline constexpr std::size_t max_nodes = 4'000'000;
+inline constexpr std::size_t max_nodes = 1'000'000;
 
 /// The most host memory that one tensor may take, and one plan in all. It starts as what the
 /// process could ever have: the machine's memory and swap, its container's share, or its `ulimit`.
