@@ -39,7 +39,7 @@ using Bits = std::conditional_t<HalfFloat<T>, std::uint16_t, T>;
 
 // Elsewhere Highway emulates float16, without inf, NaN or rounding.
 inline constexpr bool has_float16_instructions =
-    (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || (HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON);
+    (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || HWY_ARCH_ARM_A64;
 
 /// Whether a masked access to lanes of this size leaves the other lanes' memory alone.
 template <class Lane>

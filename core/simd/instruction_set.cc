@@ -7,8 +7,17 @@
 namespace tarn {
 namespace {
 
+/// Widest first, which is the order of their bits.
+std::vector<std::int64_t> find_usable_targets() {
+  // Highway would not count the baseline on a processor without AES, which no kernel uses.
+  std::int64_t rest = (HWY_SUPPORTED_TARGETS & HWY_TARGETS) | HWY_STATIC_TARGET;
+  std::vector<std::int64_t> targets;
+  for (; rest != 0; rest &= rest - 1) targets.push_back(rest & -rest);
+  return targets;
+}
+
 const std::vector<std::int64_t>& usable_targets() {
-  static const std::vector<std::int64_t> targets = hwy::SupportedAndGeneratedTargets();
+  static const std::vector<std::int64_t> targets = find_usable_targets();
   return targets;
 }
 
@@ -20,6 +29,8 @@ std::int64_t& active_target() {
 }  // namespace
 
 std::string target_name(std::int64_t target) {
+  // Highway tells kinds of NEON apart, by extensions that no kernel uses.
+  if (std::string_view(hwy::TargetName(target)).starts_with("NEON")) return "NEON";
   return target == HWY_AVX3 ? "AVX-512" : hwy::TargetName(target);
 }
 
