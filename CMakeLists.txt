@@ -29,7 +29,7 @@ set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(hwy REQUIRED)
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
 include(cmake/settings.cmake)
 

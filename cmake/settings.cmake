@@ -26,18 +26,41 @@ target_link_libraries(tarn_internal INTERFACE tarn_warnings fmt::fmt)
 add_library(tarn_simd INTERFACE)
 target_link_libraries(tarn_simd INTERFACE hwy::hwy)
 target_compile_options(tarn_simd INTERFACE -ffp-contract=off -fno-semantic-interposition)
-# Without optimisation, fmt 9's header leaves __OPTIMIZE__ defined, and intrinsics do not compile.
 target_compile_options(tarn_simd INTERFACE $<$<CONFIG:Debug>:-Og>)
-if(TARN_ONE_ISA)
-  target_compile_definitions(tarn_simd INTERFACE HWY_COMPILE_ONLY_STATIC)
-endif()
+# Without -O, a pragma in fmt's header leaves __OPTIMIZE__ defined, and intrinsics do not compile.
+target_compile_options(tarn_simd INTERFACE
+  "$<$<CXX_COMPILER_ID:GNU>:-DFMT_GCC_PRAGMA(text)=;-DFMT_USE_OPTIMIZE_PRAGMA=0>")
+# Highway gives its later targets the lower bits, so one less than a target is all that come after it.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(tarn_intrinsics immintrin.h)
   # The baseline is SSE4, and Highway adds AVX2 and AVX-512, chosen at run time.
-  target_compile_definitions(tarn_simd INTERFACE
-    HWY_DISABLE_PCLMUL_AES "HWY_DISABLED_TARGETS=HWY_SSSE3")
+  target_compile_definitions(tarn_simd INTERFACE HWY_DISABLE_PCLMUL_AES HWY_DISABLED_TARGETS=HWY_AVX3-1)
   target_compile_options(tarn_simd INTERFACE -march=x86-64-v$<IF:$<BOOL:${TARN_ONE_ISA}>,3,2>)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(tarn_intrinsics arm_neon.h)
+  # Every such processor has NEON. SVE's vectors have no size, so arrays and structs cannot hold them.
+  set(TARN_ONE_ISA ON)
+  target_compile_definitions(tarn_simd INTERFACE HWY_DISABLED_TARGETS=HWY_NEON-1)
+  # If Highway 1.0 can ask the processor, it compiles for the AES extension, which not all have.
+  target_compile_definitions(tarn_simd INTERFACE TOOLCHAIN_MISS_SYS_AUXV_H)
 endif()
+if(TARN_ONE_ISA)
+  target_compile_definitions(tarn_simd INTERFACE HWY_COMPILE_ONLY_STATIC)
+endif()
+
+# Finds ONNX and protobuf. The targets are then ${tarn_onnx} and ${tarn_onnx}_proto.
+macro(tarn_find_onnx)
+  find_package(ONNX REQUIRED)
+  if(TARGET ONNX::onnx)
+    set(tarn_onnx ONNX::onnx)
+  else()
+    set(tarn_onnx onnx)
+  endif()
+  # A recent ONNX has loaded protobuf's own package, which CMake's module would contradict.
+  if(NOT TARGET protobuf::libprotobuf)
+    find_package(Protobuf REQUIRED)
+  endif()
+endmacro()
 
 # Makes a library one that users link, as tarn::<name>. A shared one exports only Tarn's own symbols.
 function(tarn_publish_library target name)

@@ -1,5 +1,4 @@
-find_package(Protobuf REQUIRED)
-find_package(ONNX REQUIRED)
+tarn_find_onnx()
 find_package(ZLIB REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_path(TARN_STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
@@ -8,7 +7,8 @@ find_path(TARN_STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
 tarn_glob(sources ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/nn)
 add_library(tarn ${sources})
 tarn_publish_library(tarn tarn)
-target_link_libraries(tarn PUBLIC tarn::compute PRIVATE tarn_internal onnx_proto ZLIB::ZLIB
+target_link_libraries(tarn PUBLIC tarn::compute PRIVATE
+  tarn_internal ${tarn_onnx}_proto protobuf::libprotobuf ZLIB::ZLIB
   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> $<LINK_ONLY:OpenMP::OpenMP_CXX>)
 tarn_precompile_headers(tarn filesystem)
 tarn_compile_by_folder(tarn)
