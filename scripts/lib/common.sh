@@ -60,7 +60,7 @@ install_from_conda_forge() {
   shift
   [[ ! -e $folder ]] || return 0
   command -v micromamba > /dev/null ||
-    die "the peers come from conda-forge: install micromamba (https://mamba.readthedocs.io)"
+    die "this needs packages from conda-forge: install micromamba (https://mamba.readthedocs.io)"
   echo "Installing $* in $folder"
   micromamba create --yes --quiet --prefix "$folder" --override-channels -c conda-forge "$@" ||
     { rm -rf "$folder" && die "could not install $*"; }
