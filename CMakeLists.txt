@@ -8,7 +8,7 @@ option(TARN_INSTALL "Add the rules that install Tarn" ${PROJECT_IS_TOP_LEVEL})
 option(TARN_IO "Build the readers of ONNX and other files, which need protobuf" ON)
 option(TARN_WERROR "Treat warnings as errors" OFF)
 option(TARN_ONE_ISA "Compile kernels for one instruction set (AVX2 on x86), to build sooner" OFF)
-option(TARN_UNITY "Compile each folder as one unit, which halves the time of a clean build" ON)
+option(TARN_UNITY "Compile each folder as one unit, for a quicker clean build" ON)
 option(TARN_FUZZERS "Build the libFuzzer programs, which need clang" OFF)
 set(TARN_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 

@@ -36,7 +36,6 @@ struct Reach {
 
 Reach reach_of(const StridedArray& array) {
   const auto width = static_cast<std::int64_t>(size_of(array.dtype));
-
   Reach reach{.count = width};
   for (int axis = 0; axis < array.shape.size(); ++axis) {
     std::int64_t bytes = 0;

@@ -1,6 +1,7 @@
 #include "graph/passes/folding.h"
 
 #include <map>
+#include <utility>
 
 #include "core/fail.h"
 #include "core/memory_check.h"
@@ -136,10 +137,12 @@ std::vector<Folder::Step> Folder::steps_toward(const Symbol& value) {
         last_reads[key(next)] = steps.size();
         steps.push_back({next});
       });
-  // Small values stay, because much shape arithmetic shares them.
+  // Small values stay, because much shape arithmetic shares them. So do those that are wanted a
+  // second time, or the branches off a chain would each compute it anew.
   constexpr std::size_t most_kept_bytes = 4096;
   for (const Step& step : steps) {
     if (step.value.is(value) || step.value.type().bytes() <= most_kept_bytes) continue;
+    if (std::exchange(facts(step.value).was_dropped, true)) continue;
     steps[last_reads[key(step.value)]].spent.push_back(step.value);
   }
   return steps;

@@ -44,6 +44,7 @@ class Folder {
     bool is_known = false;
     bool is_fixed = false;
     bool is_shared = false;
+    bool was_dropped = false;
     std::optional<Recipe> recipe{};
     std::vector<std::shared_ptr<Variable>> values{};
   };

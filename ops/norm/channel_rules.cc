@@ -1,10 +1,10 @@
 // How batch, instance and group norm change for training, and what they fuse with.
 
 #include <algorithm>
-#include <limits>
 
 #include "core/fail.h"
 #include "ops/elementwise/inspect.h"
+#include "ops/lowest_finite.h"
 #include "ops/norm/channel_norm.h"
 #include "ops/norm/formulas.h"
 #include "tarn/ops/broadcast.h"
@@ -63,12 +63,7 @@ const Op& apply_op() { return default_registry().at("NormApply"); }
 /// A batch's statistic, or an error if it could make the running one infinite, which nothing would
 /// ever undo. Correcting a variance's bias can double it.
 Symbol checked_for(const Symbol& running, const Symbol& statistic) {
-  constexpr double largest_float16 = 65504;
-  const DType dtype = running.dtype();
-  const double largest = dtype == DType::float16 ? largest_float16
-                         : dtype == DType::float64
-                             ? std::numeric_limits<double>::max()
-                             : 0x1.FEp127;  // bfloat16's, just below float32's
+  const double largest = -lowest_finite(running.dtype());
   return check_range(statistic, {fmt::format("the batch's value for \"{}\"", running.name()),
                                  -largest / 2, largest / 2});
 }

@@ -1,6 +1,7 @@
 // The gradients of the reductions, from element-wise operators and further reductions.
 
 #include "tarn/ops/gradients.h"
+
 #include <limits>
 
 #include "core/fail.h"

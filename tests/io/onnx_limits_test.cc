@@ -4,14 +4,13 @@
 #include "tarn/io/onnx.h"
 #include "tests/io/fixtures.h"
 #include "tests/support/expect_error.h"
+#include "tests/support/memory_limit.h"
 
 namespace tarn::test {
 namespace {
 
 class OnnxLimits : public WithFolder {
  protected:
-  ~OnnxLimits() override { set_memory_limit(usual_limit_); }
-
   /// A field of the wire format with these contents.
   static std::string field(int number, const std::string& contents) {
     std::string bytes(1, static_cast<char>(number << 3 | 2));
@@ -44,13 +43,12 @@ class OnnxLimits : public WithFolder {
 
  private:
   std::filesystem::path data_ = write("data", std::string(1 << 20, 0));
-  std::size_t usual_limit_ = memory_limit();
 };
 
 TEST_F(OnnxLimits, NodesAreCountedBeforeTheyAreParsed) {
   std::string nodes;
   for (int i = 0; i < 2000; ++i) nodes += field(1, "damaged");
-  set_memory_limit(1 << 20);
+  const MemoryLimit limit(1 << 20);
   EXPECT_THAT(loading_file(field(7, nodes)), FailsWith("out of memory", "2000 nodes"));
 }
 
@@ -69,13 +67,13 @@ TEST_F(OnnxLimits, OneStretchOfDataCannotBecomeManyTensors) {
   };
   EXPECT_THAT(loading_file(summing(100, copied)), FailsWith("tensors would make"));
 
-  set_memory_limit(3 << 20);
+  const MemoryLimit limit(3 << 20);
   loading_file(summing(3, shared))();
   EXPECT_THAT(loading_file(summing(4, shared)), FailsWith("out of memory", "sum of the weights"));
 }
 
 TEST_F(OnnxLimits, LargeConstantsAreNotComputed) {
-  set_memory_limit(1 << 20);
+  const MemoryLimit limit(1 << 20);
   const Model model = load_bytes(onnx_model(13, R"(() => (int64 y)
       <int64[1] s = {1000000000000}, int64 a = {0}, int64 b = {1000000000000}, int64 c = {1}> {
         f = ConstantOfShape<value = int64[1] {1}>(s) r = Range(a, b, c) y = Add(f, r) })"));

@@ -5,6 +5,7 @@
 #include "tarn/io/safetensors.h"
 #include "tests/support/expect_error.h"
 #include "tests/support/folder.h"
+#include "tests/support/memory_limit.h"
 #include "tests/support/tensors.h"
 
 namespace tarn::test {
@@ -168,12 +169,10 @@ TEST_F(Idx, RefusesAClaimThatItCannotMeetBeforeItAllocates) {
   const auto noise =
       random_tensor(random, {{8000}, DType::uint8}, 0, 256).to_vector<std::uint8_t>();
   const std::string some = four_megabytes + std::string(noise.begin(), noise.end());
-  const std::size_t usual = memory_limit();
-  set_memory_limit(1 << 20);
+  const MemoryLimit limit(1 << 20);
   EXPECT_THAT([&] { load(some); }, FailsWith("holds 8000 of 4194304"));
   EXPECT_THAT([&] { load(gzipped(some)); }, FailsWith("holds 8000 of 4194304"));
   EXPECT_THAT([&] { load(gzipped(four_megabytes)); }, FailsWith("cannot hold 4194304"));
-  set_memory_limit(usual);
 }
 
 TEST_F(Idx, NamesTheFileAndTheFault) {

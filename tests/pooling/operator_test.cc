@@ -3,7 +3,6 @@
 
 #include <cmath>
 
-#include "tarn/core/limits.h"
 #include "tarn/ops/gradients.h"
 #include "tarn/ops/pooling.h"
 #include "tarn/ops/pooling_plan.h"
@@ -11,6 +10,7 @@
 #include "tests/pooling/operator_checks.h"
 #include "tests/pooling/problem.h"
 #include "tests/support/expect_error.h"
+#include "tests/support/memory_limit.h"
 #include "tests/support/seeds.h"
 #include "tests/support/targets.h"
 
@@ -155,12 +155,7 @@ TEST(PoolingErrors, WindowsWhoseOffsetsWouldOverflow) {
 }
 
 class PoolingInLittleMemory : public testing::Test {
- protected:
-  void SetUp() override { set_memory_limit(4 << 20); }
-  void TearDown() override { set_memory_limit(before_); }
-
- private:
-  std::size_t before_ = memory_limit();
+  const MemoryLimit limit_{4 << 20};
 };
 
 TEST_F(PoolingInLittleMemory, RefusesATableOfWindowsThatWouldNotFit) {

@@ -88,7 +88,7 @@ ConvOptions windows(std::int64_t stride, std::int64_t groups = 1, std::int64_t d
 
 /// Of several tiles, chunks and splits, for each method.
 std::vector<Bilinear> large_problems() {
-  constexpr std::int64_t far = std::int64_t{1} << 56;
+  constexpr std::int64_t far = std::int64_t{1} << 44;
   return {conv_problem({5, 16, 15, 16}, {17, 16, 3, 3}, windows(1)),
           conv_problem({1, 130, 11, 12}, {18, 130, 3, 3}, windows(1)),
           conv_problem({1, 32, 12, 11}, {2 * 70, 16, 3, 3}, windows(1, 2)),

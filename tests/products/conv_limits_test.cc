@@ -2,12 +2,12 @@
 
 #include <gmock/gmock.h>
 
-#include "tarn/core/limits.h"
 #include "tarn/ops/conv_transpose.h"
 #include "tarn/ops/rearrange.h"
 #include "tarn/runtime/executor.h"
 #include "tests/products/products_oracle.h"
 #include "tests/support/expect_error.h"
+#include "tests/support/memory_limit.h"
 #include "tests/support/targets.h"
 
 namespace tarn::test {
@@ -37,8 +37,8 @@ TEST_P(VastConv, OfNoFiltersHasNoGradient) {
 
 TEST(ConvLimits, WinogradMayStrideFarThroughPadding) {
   // The first plane of outputs sees only padding, and the second only the input.
-  const ConvOptions options{
-      .stride = {max_elements, 1, 1}, .pad_begin = {max_elements, 0, 0}, .pad_end = {0, 0, 0}};
+  constexpr std::int64_t far = std::int64_t{1} << 42;
+  const ConvOptions options{.stride = {far, 1, 1}, .pad_begin = {far, 0, 0}, .pad_end = {0, 0, 0}};
   const Tensor y = conv(full({1, 16, 1, 130, 6}, 1), full({16, 16, 1, 3, 3}, 1), options);
   EXPECT_THAT(slice(y, 2, 0, 1).to_doubles(), testing::Each(0));
   EXPECT_THAT(slice(y, 2, 1, 2).to_doubles(), testing::Each(testing::DoubleNear(144, 2e-3)));
@@ -61,10 +61,8 @@ TEST(ConvLimits, AVastRowOrStrideFailsAtOnce) {
 TEST(ConvLimits, TablesCountAgainstTheMemoryLimit) {
   const Symbol x = input("x", {1, 1, 2, 2});
   const Symbol y = conv_transpose(x, full({1, 1, 1, 1}, 1), {.stride = {1000, 1000}});
-  const std::size_t before = memory_limit();
-  set_memory_limit(20 << 20);
+  const MemoryLimit limit(20 << 20);
   EXPECT_THAT([&] { prepare_alone(x, y); }, FailsWith("out of memory", "strides"));
-  set_memory_limit(before);
 }
 
 }  // namespace

@@ -2,13 +2,13 @@
 
 #include <cmath>
 
-#include "tarn/core/limits.h"
 #include "tarn/ops/gradients.h"
 #include "tarn/ops/rearrange.h"
 #include "tarn/ops/shape.h"
 #include "tarn/runtime/executor.h"
 #include "tests/resize/resize_oracle.h"
 #include "tests/support/expect_error.h"
+#include "tests/support/memory_limit.h"
 #include "tests/support/seeds.h"
 #include "tests/support/targets.h"
 #include "tests/support/tensors.h"
@@ -231,12 +231,10 @@ TEST(Resize, CountsItsTablesAndTilesAgainstTheMemoryLimit) {
   const auto resizing = [](const Dims& from, const Dims& to, bool antialias = false) {
     return [=] { resize(Tensor::zeros(from, DType::float32), to, {.antialias = antialias}); };
   };
-  const std::size_t before = memory_limit();
-  set_memory_limit(1 << 20);
+  const MemoryLimit limit(1 << 20);
   EXPECT_THAT(resizing({2}, {100'000}), FailsWith("out of memory", "table"));
   EXPECT_THAT(resizing({6'000}, {60}, true), FailsWith("out of memory", "table"));
   EXPECT_THAT(resizing({2, 1, 1000}, {1, 1000, 1}), FailsWith("out of memory", "tile"));
-  set_memory_limit(before);
 }
 
 }  // namespace

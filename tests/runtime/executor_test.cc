@@ -10,6 +10,7 @@
 #include "tarn/ops/pooling.h"
 #include "tests/runtime/toy_ops.h"
 #include "tests/support/expect_error.h"
+#include "tests/support/memory_limit.h"
 #include "tests/support/tensors.h"
 
 namespace tarn::test {
@@ -186,12 +187,10 @@ TEST(Executor, PoolingNeedsLittleScratchAndPaddingLittlePlanning) {
   EXPECT_LT(arena_of({1, 1, 256, 256, 256}, {.type = PoolType::avg, .kernel = {31, 31, 31}}),
             32 * megabyte);
   // Nothing is allocated, and only a result this large shows what planning costs for each cell.
-  const std::size_t usual_limit = memory_limit();
-  set_memory_limit(std::size_t{1} << 50);
+  const MemoryLimit limit(std::size_t{1} << 50);
   EXPECT_LT(
       arena_of({1, 1, 4, 4}, {.type = PoolType::avg, .kernel = {2, 2}, .pad = {1 << 20, 1 << 20}}),
       megabyte);
-  set_memory_limit(usual_limit);
 }
 
 TEST(Executor, DoesNotComputeWhatOnlyGivesAShape) {

@@ -7,6 +7,7 @@
 #include "tarn/runtime/executor.h"
 #include "tests/runtime/toy_ops.h"
 #include "tests/support/expect_error.h"
+#include "tests/support/memory_limit.h"
 
 namespace tarn::test {
 namespace {
@@ -15,9 +16,6 @@ namespace {
 class Limits : public testing::Test {
  protected:
   static constexpr std::int64_t cells = 1 << 15;
-
-  Limits() { set_memory_limit(10 * cells * sizeof(float)); }
-  ~Limits() override { set_memory_limit(usual_); }
 
   static Symbol weight() { return Tensor::from({cells}, std::vector<float>(cells, 1)); }
 
@@ -31,7 +29,7 @@ class Limits : public testing::Test {
   }
 
  private:
-  std::size_t usual_ = memory_limit();
+  const MemoryLimit limit_{10 * cells * sizeof(float)};
 };
 
 TEST_F(Limits, ShapesPastTheElementLimitAreRefusedWhereTheyArise) {
@@ -68,6 +66,16 @@ TEST_F(Limits, FoldingHoldsOnlyWhatItStillNeeds) {
   EXPECT_THAT([] { Executor(Model({}, {sum(fan(weight(), 12))})).run(); },
               FailsWith("Reverse", "out of memory", "from constants"));
   EXPECT_EQ(toy_kernel_runs, before);
+}
+
+TEST_F(Limits, FoldingComputesNoValueMoreThanTwice) {
+  constexpr int links = 8;
+  Symbol chain = Tensor::zeros({2048}, DType::float32);
+  std::vector<Symbol> sides;
+  for (int i = 0; i < links; ++i) sides.push_back(sum(chain = scale(chain, -1)));
+  const int before = toy_kernel_runs;
+  Executor(Model({}, sides)).run();
+  EXPECT_LE(toy_kernel_runs - before, 2 * links);
 }
 
 }  // namespace

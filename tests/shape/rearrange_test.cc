@@ -172,11 +172,11 @@ TEST(DepthToSpace, FollowsANamedLayout) {
 
 TEST(Rearranging, NamesWhatIsWrong) {
   const Symbol x = input("x", {2, 3});
-  const Symbol wide = input("wide", {to_end});
+  const Symbol wide = input("wide", {max_elements});
   EXPECT_THAT([&] { transpose(x, {1, 1}); }, FailsWith("Transpose", "(1, 1)"));
   EXPECT_THAT([&] { concat({x, transpose(x)}); }, FailsWith("(2, 3) and (3, 2) along axis 0"));
   EXPECT_THAT([&] { concat({x, input("y", {2, 3}, DType::int8)}); }, FailsWith("float32 and int8"));
-  EXPECT_THAT([&] { concat({wide, wide}); }, FailsWith("64 bits"));
+  EXPECT_THAT([&] { concat({wide, wide}); }, FailsWith("2^56"));
   EXPECT_THAT([&] { split(x, {4, -1}, 1); }, FailsWith("sizes (4, -1)"));
   EXPECT_THAT([&] { chunk(x, 5, 1); }, FailsWith("3 into 5 parts"));
   EXPECT_THAT([&] { chunk(x, to_end); }, FailsWith("parts"));

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "ops/lowest_finite.h"
 #include "tarn/ops/broadcast.h"
 #include "tarn/ops/pooling.h"
 #include "tarn/ops/rearrange.h"
@@ -46,14 +47,6 @@ std::pair<List, List> same_pads(const List& sizes, const PoolOptions& options) {
   const List total = maximum(list_of(reach) - mod(sizes - 1, list_of(strides)), 0);
   const List before = (total + (options.convention == PoolConvention::same_lower ? 1 : 0)) / 2;
   return {before, total - before};
-}
-
-Scalar lowest(DType dtype) {
-  if (dtype == DType::float16) return -65504;
-  if (dtype == DType::bfloat16) return -0x1.FEp127;
-  if (dtype == DType::float32) return std::numeric_limits<float>::lowest();
-  if (dtype == DType::float64) return std::numeric_limits<double>::lowest();
-  return dtype == DType::int8 ? -128 : 0;
 }
 
 /// What `avg` divides each window's sum by.
@@ -135,7 +128,7 @@ Symbol pool_cropped(const Symbol& x, const PoolOptions& options) {
 }
 
 Symbol pool_padded(const Symbol& x, const PoolOptions& options) {
-  const Scalar filler = options.type == PoolType::max ? lowest(x.dtype()) : 0;
+  const Scalar filler = options.type == PoolType::max ? lowest_finite(x.dtype()) : 0;
   const OnnxPadding pads = with_overhang(options, x.shape());
   if (!is_automatic(pads)) return pool(padded(x, pads, filler), with_pads(options, {}));
   const auto [before, after] = same_pads(shape_of(x, {first_spatial}), options);

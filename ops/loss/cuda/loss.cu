@@ -6,6 +6,7 @@
 #include "core/cuda/collective.h"
 #include "core/cuda/element.h"
 #include "core/cuda/launch.h"
+#include "core/cuda/pack.h"
 #include "graph/cuda/failure.h"
 #include "ops/cuda/families.h"
 #include "ops/floating.h"
@@ -148,11 +149,7 @@ template <class T>
 __global__ void check_elements(RangePlan plan, const T* x, T* y, FailureReport report) {
   for (auto i = grid_thread(); i < plan.size; i += grid_threads()) {
     const auto value = static_cast<double>(widen(x[i]));
-    if (!plan.holds(value)) {
-      std::int64_t bits = 0;
-      memcpy(&bits, &value, sizeof bits);
-      report.fail(bits);
-    }
+    if (!plan.holds(value)) report.fail(bits_as<std::int64_t>(value));
     y[i] = plan.adds ? narrow<T>(widen(y[i]) + widen(x[i])) : x[i];
   }
 }

@@ -1,4 +1,3 @@
-#include <cstring>
 #include <limits>
 
 #include "core/cuda/element.h"
@@ -31,6 +30,7 @@ TARN_HOST_DEVICE V without_subnormals(V x) {
   return std::fabs(x) < std::numeric_limits<V>::min() ? V(0) : x;
 }
 
+#include "core/cuda/pack.h"
 #include "ops/optimizer/formulas-inl.h"
 
 template <Rule R, class T>
@@ -75,11 +75,7 @@ Kernel prepare(const KernelSpec& spec) {
 template <class T>
 __global__ void find_unusable(const T* gradient, std::int64_t size, FailureReport report) {
   for (auto at = grid_thread(); at < size; at += grid_threads()) {
-    if (is_usable(gradient[at])) continue;
-    const double value = gradient[at];
-    std::int64_t bits = 0;
-    memcpy(&bits, &value, sizeof bits);
-    return report.fail(bits);
+    if (!is_usable(gradient[at])) return report.fail(bits_as<std::int64_t, double>(gradient[at]));
   }
 }
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "ops/pooling/lowest_finite.h"
+#include "ops/lowest_finite.h"
 
 namespace tarn::pooling::cpu {
 namespace {
@@ -13,12 +13,6 @@ using Kind = Stage::Kind;
 
 bool only_stores(const Stage& stage) {
   return stage.kind == Kind::narrow || stage.kind == Kind::stream;
-}
-
-double value_of_empty_max(DType dtype) {
-  return visit_dtype(dtype, []<class T>(std::type_identity<T>) {
-    return static_cast<double>(lowest_finite<T>());
-  });
 }
 
 /// What each output along an axis brings to its divisor. One value stands for all if they are
@@ -202,7 +196,7 @@ void TileWriter::fill_empty_windows(const Block& block) {
       if (run.reach.count > 0) continue;
       const Block empty = block.part(axis, run.first_target, run.length);
       fill(program_.calls, empty.extent, empty.values,
-           value_of_empty_max(strategy_.task.geometry.dtype));
+           lowest_finite(strategy_.task.geometry.dtype));
     }
   }
 }

@@ -2,8 +2,8 @@
 
 // `max`: its values alone, its values with their choices, and the gradient from those choices.
 
+#include "ops/lowest_finite.h"
 #include "ops/pooling/cuda/rule.h"
-#include "ops/pooling/lowest_finite.h"
 
 namespace tarn::pooling::gpu {
 

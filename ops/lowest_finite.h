@@ -7,9 +7,8 @@
 #include "core/arithmetic.h"
 #include "tarn/core/dtype.h"
 
-namespace tarn::pooling {
+namespace tarn {
 
-/// What `max` gives for a window with no tap in the input.
 template <class T>
 TARN_HOST_DEVICE T lowest_finite() {
   if constexpr (HalfFloat<T>) {
@@ -21,4 +20,10 @@ TARN_HOST_DEVICE T lowest_finite() {
   }
 }
 
-}  // namespace tarn::pooling
+inline double lowest_finite(DType dtype) {
+  return visit_dtype(dtype, []<class T>(std::type_identity<T>) {
+    return static_cast<double>(lowest_finite<T>());
+  });
+}
+
+}  // namespace tarn
