@@ -1,7 +1,5 @@
 #include "io/onnx/ops/pooling_forms.h"
 
-#include <limits>
-
 #include "ops/lowest_finite.h"
 #include "tarn/ops/broadcast.h"
 #include "tarn/ops/pooling.h"
