@@ -47,6 +47,11 @@ std::pair<List, List> same_pads(const List& sizes, const PoolOptions& options) {
   return {before, total - before};
 }
 
+Scalar lowest(DType dtype) {
+  const double value = lowest_finite(dtype);
+  return is_floating(dtype) ? Scalar(value) : Scalar(static_cast<std::int64_t>(value));
+}
+
 /// What `avg` divides each window's sum by.
 Symbol tap_counts(const Symbol& x, const PoolOptions& options) {
   const Symbol plane = concat<Symbol>({list_of(Dims{1, 1}), shape_of(x, {first_spatial})});
@@ -126,7 +131,7 @@ Symbol pool_cropped(const Symbol& x, const PoolOptions& options) {
 }
 
 Symbol pool_padded(const Symbol& x, const PoolOptions& options) {
-  const Scalar filler = options.type == PoolType::max ? lowest_finite(x.dtype()) : 0;
+  const Scalar filler = options.type == PoolType::max ? lowest(x.dtype()) : 0;
   const OnnxPadding pads = with_overhang(options, x.shape());
   if (!is_automatic(pads)) return pool(padded(x, pads, filler), with_pads(options, {}));
   const auto [before, after] = same_pads(shape_of(x, {first_spatial}), options);
