@@ -253,6 +253,17 @@ TEST_F(OnnxExportTest, TakesRowsFromTheCaller) {
       (std::vector<double>{5, 4}));
 }
 
+TEST_F(OnnxExportTest, RefusesOptionsThatWouldOverflow) {
+  constexpr std::int64_t large = std::int64_t{1} << 40;
+  const Symbol x = input("x", {1, 1, "width"});
+  const Symbol indices = cast(x, DType::int64);
+  EXPECT_THAT(saving(x, max_unpool(x, indices,
+                                   {.kernel = {large}, .dilation = {large}, .output_size = {4}})),
+              FailsWith("MaxUnpool", "1099511627776 taps"));
+  EXPECT_THAT(saving(x, pool(x, {.type = PoolType::lp, .kernel = {1}, .p = 1e30})),
+              FailsWith("exponent", "1e+30"));
+}
+
 TEST_F(OnnxExportTest, NamesWhatHasNoEquivalentAndLeavesTheOldFile) {
   write("saved.onnx", "old");
   const Symbol x = input("x", {1, 3, 5, 5});

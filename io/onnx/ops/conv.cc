@@ -71,7 +71,7 @@ std::int64_t window_extent(const OnnxWriter& out, int axis) {
   const std::int64_t kernel =
       value_or(options.kernel, axis, weights.has_rank() ? weights[axis + 2].size() : -1);
   if (kernel < 0) fail("this convention needs the kernel's size, but the weights are {}", weights);
-  return (kernel - 1) * value_or(options.dilation, axis, 1) + 1;
+  return extent_of(kernel, value_or(options.dilation, axis, 1));
 }
 
 /// ONNX Runtime refuses `auto_pad` beside a dilation, so those pads are written out where they can

@@ -40,9 +40,22 @@ inline OnnxPadding read_pads_or_auto_pad(OnnxNode& node) {
   fail("attribute auto_pad is \"{}\", not NOTSET, VALID, SAME_UPPER or SAME_LOWER", mode);
 }
 
-/// The pads of Tarn's options, with one value for each of `rank` axes.
+/// From a window's first tap to its last. Throws past `max_elements`.
+inline std::int64_t extent_of(std::int64_t taps, std::int64_t dilation) {
+  if (taps < 1 || dilation < 1 || taps - 1 > max_elements / dilation) {
+    fail("a window cannot have {} taps that are {} apart", taps, dilation);
+  }
+  return (taps - 1) * dilation + 1;
+}
+
+/// The pads of Tarn's options, with one value for each of `rank` axes. Throws for pads or strides
+/// whose sums could overflow, which inference lets pass while a size is open.
 template <class Options>
 OnnxPadding listed_pads(const Options& options, int rank) {
+  const auto is_huge = [](auto value) { return value > max_elements || value < -max_elements; };
+  for (const Dims& list : {options.stride, options.pad, options.pad_begin, options.pad_end}) {
+    if (std::ranges::any_of(list, is_huge)) fail("the pads or strides {} are too large", list);
+  }
   OnnxPadding pads;
   for (int i = 0; i < rank; ++i) {
     pads.begin.push_back(value_or(options.pad_begin, i, value_or(options.pad, i, 0)));

@@ -130,7 +130,10 @@ class PoolingSaver {
     return out_.add(op, out_.inputs(), settings, out_.uses(1) ? 2 : 1);
   }
 
-  OnnxSetting exponent() const { return {"p", std::int64_t{std::llround(options_.p)}}; }
+  OnnxSetting exponent() const {
+    if (options_.p >= 0x1p63) fail("ONNX has no exponent as large as {}", options_.p);
+    return {"p", static_cast<std::int64_t>(options_.p)};
+  }
 
   OnnxWriter& out_;
   const Symbol& x_;

@@ -12,7 +12,7 @@ inline constexpr int first_spatial = 2;
 
 template <class Options>
 std::int64_t extent(const Options& options, int axis) {
-  return (options.kernel[axis] - 1) * value_or(options.dilation, axis, 1) + 1;
+  return extent_of(options.kernel[axis], value_or(options.dilation, axis, 1));
 }
 
 template <class Options>
