@@ -46,7 +46,8 @@ std::string join(const Words& words, const char* separator) {
 }
 
 Tensor values_of(const TensorType& type, std::span<const std::string> words) {
-  if (words.empty() || type.size() > 1024) return Tensor::zeros(type);
+  if (type.size() > 4096) fail("a constant of {} would take long to fold", type);
+  if (words.empty()) return Tensor::zeros(type);
   const auto repeated = [&]<class T>(std::vector<T> values) {
     for (std::size_t i = 0; std::cmp_less(i, type.size()); ++i) {
       values.push_back(TextCodec<T>::parse(words[i % words.size()]));
@@ -75,12 +76,15 @@ class Mutator {
   Mutator(std::string text, Choices& choose) : text_(std::move(text)), choose_(choose) {}
 
   std::string mutated() && {
-    switch (choose_.below(10)) {
+    switch (choose_.below(11)) {
       case 0: change_types(); break;
       case 1: change_line(); break;
       case 2: change_operand(); break;
-      case 3:
-      case 4: add_attribute(); break;
+      case 3: make_empty_and_huge(); break;
+      case 4:
+      case 5:
+        for (int count = 1 + choose_.below(3); count > 0; --count) add_attribute();
+        break;
       default: change_number();
     }
     return std::move(text_);
@@ -93,7 +97,7 @@ class Mutator {
     if (kind == "bool") return "true";
     if (kind == "layout") return choose_.of(layouts);
     if (kind == "integers") {
-      Dims values = Dims::filled(1 + choose_.below(3), 1 + choose_.below(2));
+      Dims values = Dims::filled(choose_.of(std::array{1, 2, 2, 2, 3}), 1);
       values[choose_.below(values.size())] = choose_.integer();
       return to_string(values);
     }
@@ -109,7 +113,7 @@ class Mutator {
     text_ += "\n" + field.name + "=" + value_of_kind(field.kind);
   }
 
-  /// Only where no other digit touches it.
+  /// Only where it is a whole word.
   void replace_all(const std::string& from, const std::string& to) {
     const auto is_part = [&](std::size_t i) { return i < text_.size() && std::isalnum(text_[i]); };
     for (auto at = text_.find(from); at != nowhere; at = text_.find(from, at + 1)) {
@@ -120,6 +124,12 @@ class Mutator {
   }
 
   void change_types() { replace_all(choose_.one_in(2) ? "float32" : any_type(), any_type()); }
+
+  /// Such a tensor takes no memory, so no limit keeps it from the kernels.
+  void make_empty_and_huge() {
+    replace_all(std::to_string(1 + choose_.below(5)), "0");
+    replace_all(std::to_string(1 + choose_.below(5)), std::to_string(choose_.large()));
+  }
 
   /// Changes it everywhere, so that sizes still agree, or once. It may also double or go.
   void change_number() {

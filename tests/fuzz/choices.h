@@ -27,12 +27,18 @@ class Choices {
   bool one_in(int count) { return below(count) == 0; }
   const auto& of(const auto& list) { return list[below(std::size(list))]; }
 
-  /// Small, or near a power of two at which some arithmetic overflows.
   std::int64_t integer() {
     if (one_in(2)) return of(std::array{-2, -1, 0, 0, 1, 1, 2, 3, 4, 5, 8, 17, 33});
+    return large();
+  }
+
+  /// Near a power of two at which some arithmetic overflows. It is often the one before, so that
+  /// options can make up for each other, as pads do for a dilation.
+  std::int64_t large() {
+    if (last_large_ != 0 && one_in(2)) return last_large_;
     const int bits = of(std::array{7, 8, 12, 16, 20, 28, 30, 31, 32, 40, 55, 56, 61, 62, 63, 63});
     const std::uint64_t size = (std::uint64_t{1} << bits) + below(3U) - 1;
-    return static_cast<std::int64_t>(one_in(5) ? -size : size);
+    return last_large_ = static_cast<std::int64_t>(one_in(5) ? -size : size);
   }
 
   double number() {
@@ -44,6 +50,7 @@ class Choices {
 
  private:
   std::uint64_t state_;
+  std::int64_t last_large_ = 0;
 };
 
 }  // namespace tarn::fuzz

@@ -93,14 +93,18 @@ class Mutator {
       : graph_(*model.mutable_graph()), slots_(slots_of(model)), choose_(choose) {}
 
   void mutate() {
-    switch (choose_.below(12)) {
+    switch (choose_.below(13)) {
       case 0: return change_types();
       case 1: return add_node();
       case 2: return fix_input();
       case 3: return remove(choose_.of(slots_));
       case 4: return change(choose_.of(slots_), /*appends=*/true);
       case 5: return change(choose_.of(slots_));
-      case 6: return change_equal_integers();
+      case 6: return change_equal_sizes(choose_.integer());
+      case 7:
+        // An empty tensor takes no memory, so no limit keeps its other sizes from the kernels.
+        change_equal_sizes(0);
+        return change_equal_sizes(choose_.large());
       default: return change(any_number());
     }
   }
@@ -183,9 +187,8 @@ class Mutator {
   }
 
   /// Sizes that had to agree still do.
-  void change_equal_integers() {
+  void change_equal_sizes(std::int64_t to) {
     const std::int64_t from = 1 + choose_.below(5);
-    const std::int64_t to = choose_.integer();
     for (const Slot& slot : slots_) {
       auto* const dim = dynamic_cast<onnx::TensorShapeProto::Dimension*>(slot.message);
       if (dim != nullptr && dim->dim_value() == from) dim->set_dim_value(to);
