@@ -152,6 +152,12 @@ TEST_F(OnnxExportTest, Reductions) {
        fused_reduce(x, like, x, like, {.inner = BinaryOp::sub}), softmax(x, 1), log_softmax(x)});
 }
 
+TEST_F(OnnxExportTest, TheLargestOfNoElementsInAnotherType) {
+  const Symbol x = input("x", {0, 2}, DType::int32);
+  expect_round_trip({{x}, {max(x, {.axes = {0}, .out_dtype = DType::int64})}},
+                    {Tensor::zeros({0, 2}, DType::int32)});
+}
+
 TEST_F(OnnxExportTest, Elementwise) {
   for (const DType dtype : {DType::float32, DType::int32, DType::uint8}) {
     const Symbol a = input("a", {"batch", 1, 4}, dtype);

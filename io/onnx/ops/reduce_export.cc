@@ -36,12 +36,12 @@ ReduceOptions fixed_options(const OnnxWriter& out) {
   return reduce::with_axes(options, axes);
 }
 
-/// ONNX reduces in the type of the result, and has no reductions of the narrow integers.
+/// ONNX reduces in the type of the result, and has no reductions of the narrow integers. The
+/// largest or smallest of no elements depends on the type, so those keep the input's if they can.
 DType working_type(std::string_view op, DType from, DType to) {
   const bool picks = op == "ReduceMax" || op == "ReduceMin";
-  if (from == to && (is_floating(from) || size_of(from) >= 4 || (picks && size_of(from) == 1))) {
-    return from;
-  }
+  const bool has_from = is_floating(from) || size_of(from) >= 4 || (picks && size_of(from) == 1);
+  if (has_from && (from == to || picks)) return from;
   if (!is_floating(from) && !is_floating(to)) return DType::int64;
   const bool fits_single = from == DType::float32 || size_of(from) <= 2;
   return fits_single && to != DType::float64 ? DType::float32 : DType::float64;
