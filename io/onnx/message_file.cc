@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <tuple>
 
 #include "core/memory_check.h"
 #include "io/elements.h"
@@ -64,7 +65,7 @@ void for_each_delimited(protobuf::io::CodedInputStream& in, const Visit& visit) 
     if (!in.ReadVarintSizeAsInt(&length) || length > in.BytesUntilLimit()) return;
     const auto outer = in.PushLimit(length);
     visit(WireFormat::GetTagFieldNumber(tag));
-    in.Skip(in.BytesUntilLimit());
+    std::ignore = in.Skip(in.BytesUntilLimit());
     in.PopLimit(outer);
   }
 }
@@ -75,7 +76,7 @@ void check_node_count(const Bytes& model) {
   ByteStream stream(model);
   protobuf::io::CopyingInputStreamAdaptor buffer(&stream);
   protobuf::io::CodedInputStream in(&buffer);
-  in.PushLimit(static_cast<int>(model.size));
+  std::ignore = in.PushLimit(static_cast<int>(model.size));
   std::size_t count = 0;
   const auto count_fields = [&](std::initializer_list<int> counted) {
     for_each_delimited(in, [&](int field) {
@@ -104,7 +105,7 @@ class Sifter {
 
   template <class Message>
   bool parse(Message& message) {
-    in_.PushLimit(static_cast<int>(bytes_.size));
+    std::ignore = in_.PushLimit(static_cast<int>(bytes_.size));
     read_fields(message);
     return is_sound_;
   }
@@ -312,10 +313,10 @@ std::vector<std::string> field_values(const protobuf::MessageLite& message, int 
   const std::string bytes = message.SerializeAsString();
   protobuf::io::ArrayInputStream stream(bytes.data(), static_cast<int>(bytes.size()));
   protobuf::io::CodedInputStream in(&stream);
-  in.PushLimit(static_cast<int>(bytes.size()));
+  std::ignore = in.PushLimit(static_cast<int>(bytes.size()));
   std::vector<std::string> values;
   for_each_delimited(in, [&](int found) {
-    if (found == field) in.ReadString(&values.emplace_back(), in.BytesUntilLimit());
+    if (found == field) std::ignore = in.ReadString(&values.emplace_back(), in.BytesUntilLimit());
   });
   return values;
 }
