@@ -20,22 +20,34 @@ namespace tarn::simd::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+/// g++ 12 never finishes compiling NEON's interleaving of single doubles, which has nothing to do.
+template <class D>
+inline constexpr bool skips_interleaving = HWY_ARCH_ARM && hn::MaxLanes(D()) == 1;
+
 /// Reads `Count` vectors' worth, and gives `out[i]` every `Count`th element from the `i`th on.
 template <int Count, class D>
 HWY_INLINE void load_interleaved(D d, const hn::TFromD<D>* from, hn::Vec<D> (&out)[Count]) {
   static_assert(Count >= 2 && Count <= 4);
-  if constexpr (Count == 2) hn::LoadInterleaved2(d, from, out[0], out[1]);
-  if constexpr (Count == 3) hn::LoadInterleaved3(d, from, out[0], out[1], out[2]);
-  if constexpr (Count == 4) hn::LoadInterleaved4(d, from, out[0], out[1], out[2], out[3]);
+  if constexpr (skips_interleaving<D>) {
+    for (int i = 0; i < Count; ++i) out[i] = hn::LoadU(d, from + i);
+  } else {
+    if constexpr (Count == 2) hn::LoadInterleaved2(d, from, out[0], out[1]);
+    if constexpr (Count == 3) hn::LoadInterleaved3(d, from, out[0], out[1], out[2]);
+    if constexpr (Count == 4) hn::LoadInterleaved4(d, from, out[0], out[1], out[2], out[3]);
+  }
 }
 
 /// The reverse of `load_interleaved`.
 template <int Count, class D>
 HWY_INLINE void store_interleaved(D d, const hn::Vec<D> (&in)[Count], hn::TFromD<D>* to) {
   static_assert(Count >= 2 && Count <= 4);
-  if constexpr (Count == 2) hn::StoreInterleaved2(in[0], in[1], d, to);
-  if constexpr (Count == 3) hn::StoreInterleaved3(in[0], in[1], in[2], d, to);
-  if constexpr (Count == 4) hn::StoreInterleaved4(in[0], in[1], in[2], in[3], d, to);
+  if constexpr (skips_interleaving<D>) {
+    for (int i = 0; i < Count; ++i) hn::StoreU(in[i], d, to + i);
+  } else {
+    if constexpr (Count == 2) hn::StoreInterleaved2(in[0], in[1], d, to);
+    if constexpr (Count == 3) hn::StoreInterleaved3(in[0], in[1], in[2], d, to);
+    if constexpr (Count == 4) hn::StoreInterleaved4(in[0], in[1], in[2], in[3], d, to);
+  }
 }
 
 /// Moves a matrix of cells of `Size` bytes, at any address, so that its rows become columns. The
