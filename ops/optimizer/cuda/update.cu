@@ -2,6 +2,7 @@
 
 #include "core/cuda/element.h"
 #include "core/cuda/launch.h"
+#include "core/cuda/pack.h"
 #include "graph/cuda/failure.h"
 #include "ops/cuda/families.h"
 #include "ops/floating.h"
@@ -30,7 +31,6 @@ TARN_HOST_DEVICE V without_subnormals(V x) {
   return std::fabs(x) < std::numeric_limits<V>::min() ? V(0) : x;
 }
 
-#include "core/cuda/pack.h"
 #include "ops/optimizer/formulas-inl.h"
 
 template <Rule R, class T>
