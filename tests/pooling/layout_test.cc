@@ -40,8 +40,8 @@ Dims random_shape(Random& random) {
       shape.push_back(draw(random, 1, pick(random, std::array{4, 16, 80, 5000})) *
                       pick(random, std::array{1, 1, 8}));
     }
-    if (shape.product() <= most_elements && shape.slice(2, rank + 2).product() <= 20'000)
-      return shape;
+    if (shape.slice(2, rank + 2).product() > 20'000) continue;
+    if (shape.product() <= most_elements) return shape;
   }
 }
 
