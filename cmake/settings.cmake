@@ -20,6 +20,10 @@ target_compile_options(tarn_warnings INTERFACE
 add_library(tarn_internal INTERFACE)
 target_include_directories(tarn_internal INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_link_libraries(tarn_internal INTERFACE tarn_warnings fmt::fmt)
+if(fmt_VERSION VERSION_GREATER_EQUAL 12)
+  # It deprecates the only way that fmt 9 has to read a format string, which core/fail.h takes.
+  target_compile_definitions(tarn_internal INTERFACE FMT_DEPRECATED=)
+endif()
 
 # For code that includes Highway. The compiler may not fuse a multiply with an add on its own, or a
 # vector body and its tail could round differently.
