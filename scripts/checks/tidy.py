@@ -14,7 +14,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,6 +23,8 @@ CONFIG = Path(__file__).resolve().parents[2] / ".clang-tidy"
 COMPILE_ERROR = re.compile(r"^(.+?):\d+:\d+: error: .*\[clang-diagnostic-", re.MULTILINE)
 # Flags that change neither what is parsed nor what is found, and would keep files apart.
 IRRELEVANT_FLAG = re.compile(r"-O\d|-Werror")
+# Folders with no more files than this share a unit with their siblings.
+MOST_FILES_TO_JOIN = 2
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,12 @@ def flags_by_file(build: Path) -> dict[Path, tuple[str, ...]]:
 
 def units_of(files: list[Path], flags: dict[Path, tuple[str, ...]]) -> list[Unit]:
     """The largest first, so that the cores finish together."""
+    keys = {file.resolve(): (flags[file.resolve()], file.parent.parts[:2]) for file in files}
+    counts = Counter(keys.values())
     groups: dict[tuple[tuple[str, ...], ...], list[Path]] = defaultdict(list)
-    for file in files:
-        groups[flags[file.resolve()], file.parent.parts[:2]].append(file.resolve())
+    for file, (its_flags, folder) in keys.items():
+        is_small = counts[its_flags, folder] <= MOST_FILES_TO_JOIN
+        groups[its_flags, folder[:1] if is_small else folder].append(file)
     units = [Unit(key[0], members) for key, members in groups.items()]
     return sorted(units, key=lambda unit: -sum(file.stat().st_size for file in unit.files))
 

@@ -1,7 +1,6 @@
 # One libFuzzer program for each way in which input reaches Tarn. scripts/fuzz runs them for longer.
 
-find_package(Protobuf REQUIRED)
-find_package(ONNX REQUIRED)
+tarn_find_onnx()
 find_package(ZLIB REQUIRED)
 
 # The checks are for the libraries. Here they would only double the time of a build.
@@ -11,7 +10,7 @@ add_library(tarn_fuzz_harness STATIC harness.cc exercise.cc)
 target_link_libraries(tarn_fuzz_harness PUBLIC tarn::tarn tarn_internal)
 
 add_executable(fuzz_seeds seeds.cc)
-target_link_libraries(fuzz_seeds PRIVATE tarn::tarn tarn_internal onnx ZLIB::ZLIB)
+target_link_libraries(fuzz_seeds PRIVATE tarn::tarn tarn_internal ${tarn_onnx} ZLIB::ZLIB)
 add_test(NAME Fuzz.Seeds COMMAND fuzz_seeds seeds)
 set_tests_properties(Fuzz.Seeds PROPERTIES FIXTURES_SETUP fuzz_seeds)
 
@@ -30,4 +29,4 @@ tarn_add_fuzzer(npy 5000)
 tarn_add_fuzzer(safetensors 5000)
 tarn_add_fuzzer(idx 5000)
 tarn_add_fuzzer(attributes 600)
-tarn_add_fuzzer(onnx 500 onnx_proto)
+tarn_add_fuzzer(onnx 500 ${tarn_onnx}_proto)
