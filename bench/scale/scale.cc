@@ -54,7 +54,7 @@ Model many_outputs(int nodes) {
 Model shape_arithmetic(int nodes) {
   const Symbol x = image();
   Symbol y = x;
-  for (int i = 0; i < nodes; i += 4) y = reshape(tanh(flatten(y)), shape_of(y));
+  for (int i = 0; i < nodes; i += 4) y = reshape_to(tanh(flatten(y)), shape_of(y));
   return Model({x}, {y});
 }
 

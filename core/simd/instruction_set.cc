@@ -10,7 +10,7 @@ namespace {
 /// Widest first, which is the order of their bits.
 std::vector<std::int64_t> find_usable_targets() {
   // Highway would not count the baseline on a processor without AES, which no kernel uses.
-  std::int64_t rest = (HWY_SUPPORTED_TARGETS & HWY_TARGETS) | HWY_STATIC_TARGET;
+  std::int64_t rest = (hwy::SupportedTargets() & HWY_TARGETS) | HWY_STATIC_TARGET;
   std::vector<std::int64_t> targets;
   for (; rest != 0; rest &= rest - 1) targets.push_back(rest & -rest);
   return targets;

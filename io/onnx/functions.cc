@@ -25,7 +25,7 @@ class Allowance {
   }
 
   std::string counted(std::string name) {
-    take(sizeof(name) + name.size());
+    take(sizeof(std::string) + name.size());
     return name;
   }
 
@@ -84,7 +84,7 @@ class Call {
     }
     // A reference to an attribute that has no value leaves the operator's own default.
     for (const auto& [name, source] : inner.references) {
-      allowance_.take(sizeof(name) + name.size() + source.size());
+      allowance_.take(sizeof(std::string) + name.size() + source.size());
       const auto& given = call_.attributes.contains(source) ? call_.attributes : function_.defaults;
       if (given.contains(source)) bound.attributes[name] = allowance_.counted(given.at(source));
     }
@@ -109,7 +109,7 @@ class Call {
   }
 
   std::string outer_name(const std::string& inner) const {
-    allowance_.take(sizeof(inner) + inner.size());
+    allowance_.take(sizeof(std::string) + inner.size());
     if (inner.empty()) return inner;
     const auto found = outer_names_.find(inner);
     return allowance_.counted(found == outer_names_.end() ? prefix_ + inner : found->second);
