@@ -43,9 +43,8 @@ endfunction()
 
 set(tarn_components "")
 tarn_install_library(tarn_compute tarn)
-# By name, because -fopenmp would also change how a user's own code is compiled.
-set(tarn_system_libs ${OpenMP_CXX_LIB_NAMES} ${CMAKE_DL_LIBS})
-list(TRANSFORM tarn_system_libs PREPEND -l)
+# By path, because -fopenmp would also change how a user's own code is compiled.
+set(tarn_system_libs ${OpenMP_CXX_LIBRARIES} -l${CMAKE_DL_LIBS})
 tarn_install_pkg_config(tarn_compute tarn STATIC_REQUIRES fmt libhwy STATIC_LIBS ${tarn_system_libs})
 if(NOT BUILD_SHARED_LIBS)
   # An archive passes on what these link, though none of their flags.
