@@ -84,7 +84,7 @@ endfunction()
 # For kernels, whose many small vectors and arrays must leave the stack to run at a useful speed.
 # The checks that are left out would keep them there; AddressSanitizer still sees every access.
 function(tarn_optimise_when_sanitized target)
-  if(TARN_SANITIZE)
+  if(TARN_SANITIZE MATCHES address)
     target_compile_options(${target} PRIVATE -O1 -fno-sanitize-address-use-after-scope
       -fno-sanitize=null,alignment,object-size,pointer-overflow,vptr
       "$<$<CXX_COMPILER_ID:Clang>:SHELL:-mllvm -asan-instrumentation-with-call-threshold=0>")

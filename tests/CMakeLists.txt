@@ -10,7 +10,7 @@ add_library(tarn_test_support STATIC ${support_sources})
 target_link_libraries(tarn_test_support PUBLIC tarn::compute tarn_internal GTest::gmock)
 
 set(test_options -O0)
-if(TARN_SANITIZE)
+if(TARN_SANITIZE MATCHES address)
   # These checks are for the libraries. On GoogleTest's macros they triple the time of a build.
   list(APPEND test_options -fno-sanitize=undefined -fno-sanitize-address-use-after-scope)
 endif()
