@@ -9,9 +9,9 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "core/prefetch.h"
 #include "core/simd/transpose-inl.h"
 #include "ops/matmul/cpu/epilogue-inl.h"
-#include "ops/matmul/cpu/prefetch.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tarn::cpu::HWY_NAMESPACE {

@@ -8,8 +8,8 @@
 #include <functional>
 #include <string>
 
+#include "core/prefetch.h"
 #include "ops/conv/plan.h"
-#include "ops/matmul/cpu/prefetch.h"
 #include "ops/matmul/cpu/span.h"
 
 namespace tarn::cpu {

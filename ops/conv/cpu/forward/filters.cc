@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/parallel.h"
-#include "ops/matmul/cpu/prefetch.h"
+#include "core/prefetch.h"
 
 namespace tarn::cpu {
 namespace {

@@ -8,8 +8,8 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "core/prefetch.h"
 #include "ops/conv/cpu/winograd_forms-inl.h"
-#include "ops/matmul/cpu/prefetch.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tarn::cpu::HWY_NAMESPACE {

@@ -5,8 +5,8 @@
 
 #include <cstdint>
 
+#include "core/prefetch.h"
 #include "ops/conv/cpu/forward/method.h"
-#include "ops/matmul/cpu/prefetch.h"
 
 namespace tarn::cpu {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace tarn::cpu {
+namespace tarn {
 
 /// Of a cache line.
 inline constexpr std::int64_t line_bytes = 64;
@@ -16,6 +16,8 @@ inline std::uintptr_t address_past(const float* data, std::int64_t ahead) {
 /// Into the L2 cache.
 inline void prefetch_to_read(std::uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(*-int-to-ptr)
+  // Or g++ takes the call to have no effect, and drops it.
+  asm volatile("");
 }
 
 /// A store to a line that is not in this core's cache holds up all later stores.
@@ -25,7 +27,8 @@ inline void prefetch_to_write(std::uintptr_t address) {
   asm volatile("prefetchw (%0)" : : "r"(address));
 #else
   __builtin_prefetch(reinterpret_cast<const void*>(address), 1);  // NOLINT(*-int-to-ptr)
+  asm volatile("");
 #endif
 }
 
-}  // namespace tarn::cpu
+}  // namespace tarn
