@@ -13,6 +13,7 @@ namespace {
 enum class Family : std::uint8_t {
   small,
   lanes,
+  small_squares,
   wide_kernel,
   tiny_planes,
   large_planes,
@@ -21,7 +22,7 @@ enum class Family : std::uint8_t {
   over_65535_taps,
   empty,
 };
-constexpr std::array family_weights{76.0, 64.0, 18.0, 14.0, 5.0, 4.0, 8.0, 2.0, 6.0};
+constexpr std::array family_weights{76.0, 64.0, 56.0, 18.0, 14.0, 5.0, 4.0, 8.0, 2.0, 6.0};
 
 class Generator {
  public:
@@ -78,6 +79,11 @@ class Generator {
         (one_in(3) ? problem.channels : size.back()) = near_lanes();
         if (size.back() == 1) size.back() = between(2, 30);
         break;
+      case Family::small_squares:
+        size = {between(3, 40), one_in(3) ? near_lanes() : between(3, 40)};
+        if (rank == 3) size = {between(1, 5), between(3, 12), between(3, 36)};
+        if (one_in(2)) problem.channels = one_of({1, 2, 3, 7, 15, 16, 16, 17, 33});
+        break;
       case Family::wide_kernel: size = often_even_list(rank, 5, by_rank({300, 44, 13})); break;
       case Family::tiny_planes:
         size = often_even_list(rank, 1, by_rank({16, 8, 4}));
@@ -111,7 +117,16 @@ class Generator {
   void choose_windows(Family family, const Dims& size, PoolOptions& options) {
     const int rank = size.size();
     const bool is_huge = family == Family::over_255_taps || family == Family::over_65535_taps;
-    if (one_in(is_huge || family == Family::tiny_planes ? 4 : 16)) {
+    if (family == Family::small_squares) {
+      options.kernel = Dims::filled(rank, one_of({2, 3, 3, 5}));
+      options.stride = Dims::filled(rank, between(1, 2));
+      const std::int64_t most_pad = options.kernel.back() - 1;
+      options.pad_begin = often_even_list(rank, 0, most_pad);
+      options.pad_end = often_even_list(rank, 0, most_pad);
+      if (rank == 3 && one_in(2))
+        options.kernel[0] = between(1, 3), options.stride[0] = between(1, 3);
+      if (one_in(3)) choose_convention(options);
+    } else if (one_in(is_huge || family == Family::tiny_planes ? 4 : 16)) {
       options.global = true;
     } else if (!is_huge && one_in(10)) {
       for (const std::int64_t in : size) {

@@ -104,6 +104,7 @@ void TileWriter::fold(const Block& in, const Block& out, std::vector<Tap> taps,
   if (Call* call = add_call(program_.calls, out.extent, operands)) {
     Instruction& instruction = call->instruction;
     instruction.taps = std::move(taps);
+    instruction.stores_choices = out.ranks.memory == Memory::beside_target;
     const DType dtype = strategy_.task.geometry.dtype;
     if (in.values.memory == Memory::source && dtype != strategy_.lane) {
       instruction.run = widening_fold_kernel(combiner, dtype, instruction);

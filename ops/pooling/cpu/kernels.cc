@@ -64,9 +64,23 @@ Kernel prepare_task(const Task& task, int threads) {
           pass->name(), pass->scratch_bytes(), pass->held_bytes()};
 }
 
-Kernel prepare_zeroing_tails(const Task& task, const KernelSpec& spec) {
+/// Whether the layout is N, C, the spatial axes, and a block of channels that no tile cuts.
+bool has_short_blocks(const Geometry& geometry) {
+  const auto& [images, blocks, block, none] = geometry.channel_map.parts;
+  return images.batch_step == 1 && block.channel_step == 1 && none.batch_step == 0 &&
+         block.size == geometry.inner && block.size <= channel_multiple;
+}
+
+Kernel prepare_zeroing_tails(Task task, const KernelSpec& spec) {
+  const Geometry& geometry = task.geometry;
+  if (!geometry.has_tail() || task.request == Request::null)
+    return prepare_task(task, spec.threads);
+  if (has_short_blocks(geometry) && !std::ranges::all_of(geometry.axes, &Axis::is_global)) {
+    // Each tile does its own, while it is in the cache.
+    task.tail_lanes = geometry.inner - geometry.channel_map.channels % geometry.inner;
+    return prepare_task(task, spec.threads);
+  }
   Kernel kernel = prepare_task(task, spec.threads);
-  if (!task.geometry.has_tail() || task.request == Request::null) return kernel;
   TensorType type = spec.outputs[0];
   type.layout = layout_of(spec.options<PoolOptions>().layout, Shape(type.shape, type.layout));
   kernel.run = [run = std::move(kernel.run),

@@ -1,6 +1,7 @@
 #include "ops/pooling/cpu/pass.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "core/memory_check.h"
@@ -10,15 +11,72 @@
 namespace tarn::pooling::cpu {
 namespace {
 
-/// The digits of `number`, where each axis has its own base.
-template <class Base>
-Extent digits(std::int64_t number, const std::array<AxisCut, tile_rank>& cuts, Base base) {
-  Extent index{};
+/// The kind along each axis, for a program's number.
+Extent kinds_of(std::int64_t number, const std::array<AxisCut, tile_rank>& cuts) {
+  Extent kinds{};
   for (std::size_t axis = tile_rank; axis-- > 0 && number > 0;) {
-    index[axis] = number % std::invoke(base, cuts[axis]);
-    number /= std::invoke(base, cuts[axis]);
+    kinds[axis] = number % cuts[axis].kind_count();
+    number /= cuts[axis].kind_count();
   }
-  return index;
+  return kinds;
+}
+
+/// Goes through the tiles. The depth comes first, so that the planes that two tiles share are still
+/// in the cache.
+class TileCursor {
+ public:
+  TileCursor(const Strategy& strategy, const std::array<AxisCut, tile_rank>& cuts,
+             std::int64_t number)
+      : strategy_(strategy), cuts_(cuts) {
+    for (const std::size_t axis : order) {
+      move_to(axis, number == 0 ? 0 : number % cuts[axis].count());
+      if (number > 0) number /= cuts[axis].count();
+    }
+  }
+
+  const Tile& tile() const { return tile_; }
+  std::int64_t kind() const {
+    std::int64_t kind = 0;
+    for (std::size_t axis = 0; axis < tile_rank; ++axis) {
+      if (cuts_[axis].count() > 1)
+        kind = kind * cuts_[axis].kind_count() + cuts_[axis].kind(index_[axis]);
+    }
+    return kind;
+  }
+
+  void advance() {
+    for (const std::size_t axis : order) {
+      if (cuts_[axis].count() == 1) continue;
+      const bool wraps = index_[axis] + 1 == cuts_[axis].count();
+      move_to(axis, wraps ? 0 : index_[axis] + 1);
+      if (!wraps) return;
+    }
+  }
+
+ private:
+  static constexpr std::array order{inner_axis, depth_axis, width_axis, height_axis, outer_axis};
+
+  void move_to(std::size_t axis, std::int64_t index) {
+    index_[axis] = index;
+    tile_[axis] = strategy_.maps[axis].segment(cuts_[axis].target(index));
+  }
+
+  const Strategy& strategy_;
+  const std::array<AxisCut, tile_rank>& cuts_;
+  Extent index_{};
+  Tile tile_;
+};
+
+const Cells& cells_of(const View& tensor, const Segment& segment) {
+  return tensor.memory < Memory::target ? segment.source : segment.target;
+}
+
+std::byte* start_of(const View& view, const Tile& tile, const Tensors& tensors) {
+  std::byte* start = tensors.bases[view.memory];
+  for (std::size_t axis = 0; axis < tile_rank && start != nullptr; ++axis) {
+    start += cells_of(view, tile[axis]).begin * view.stride[axis];
+  }
+  return start;
 }
 
 /// About what one program holds. A scan lists its windows, and has a call for each of its grids.
@@ -40,6 +98,7 @@ double program_bytes(const Strategy& strategy, const std::array<AxisCut, tile_ra
 Pass::Pass(const Task& task, int threads)
     : strategy_(task),
       threads_(threads_for(strategy_.traffic(), threads)),
+      looks_ahead_(strategy_.is_beyond_cache()),
       cuts_(cut_into_tiles(strategy_, threads_)) {
   const Interlude common = strategy_.is(PoolType::lp) ? lp_rescuer(strategy_)
                            : task.writes_indices      ? index_writer(strategy_)
@@ -53,7 +112,7 @@ Pass::Pass(const Task& task, int threads)
                  "a table of windows");
   programs_.reserve(static_cast<std::size_t>(kinds));
   for (std::int64_t number = 0; number < kinds; ++number) {
-    const Extent kind = digits(number, cuts_, &AxisCut::kind_count);
+    const Extent kind = kinds_of(number, cuts_);
     Tile tile;
     for (std::size_t axis = 0; axis < tile_rank; ++axis) {
       tile[axis] =
@@ -86,50 +145,72 @@ void Pass::run(const Tensors& tensors, std::byte* scratch) const {
   });
 }
 
+void Pass::look_ahead(const Tile& tile, const Tensors& tensors, Lookahead& ahead) const {
+  for (const View& view : tensor_views_ | std::views::reverse) {
+    const std::byte* const start = start_of(view, tile, tensors);
+    if (start == nullptr || (view.memory == Memory::target && strategy_.has(Stage::Kind::stream)))
+      continue;
+    std::int64_t bytes = view.element;
+    std::int64_t runs = 1;
+    std::int64_t pitch = 0;
+    for (std::size_t axis = tile_rank; axis-- > 0 && runs == 1;) {
+      const std::int64_t size = cells_of(view, tile[axis]).size();
+      if (view.stride[axis] == bytes) {
+        bytes *= size;
+      } else {
+        runs = size;
+        pitch = view.stride[axis];
+      }
+    }
+    while (runs-- > 0) ahead.add(start + runs * pitch, bytes);
+  }
+}
+
+void Pass::clear_tails(const Program& program, const Tile& tile, Bases bases) const {
+  const std::int64_t blocks = strategy_.task.geometry.channel_map.parts[1].size;
+  const std::int64_t plane_bytes = tensor_views_[2].stride[outer_axis];
+  const Cells& planes = tile[outer_axis].target;
+  std::byte* const start = bases[Memory::target];
+  Lookahead none;
+  for (std::int64_t i = blocks - 1 - planes.begin % blocks; i < planes.size(); i += blocks) {
+    bases[Memory::target] = start + i * plane_bytes;
+    run_calls(program.tail, bases, none);
+  }
+}
+
 void Pass::run_tiles(std::int64_t begin, std::int64_t end, const Tensors& tensors,
                      std::byte* scratch) const {
   Bases bases;
   bases[Memory::scratch] = scratch;
   bases[Memory::ranks] = scratch + values_bytes_;
   const Program* previous = nullptr;
-  Extent index = digits(begin, cuts_, &AxisCut::count);
-  Tile tile;
-  std::size_t first_moved = 0;
+  TileCursor next(strategy_, cuts_, begin);
 
   for (std::int64_t number = begin; number < end; ++number) {
-    std::int64_t kind = 0;
-    for (std::size_t axis = 0; axis < tile_rank; ++axis) {
-      const AxisCut& cut = cuts_[axis];
-      if (cut.count() == 1 && number > begin) continue;
-      if (axis >= first_moved) tile[axis] = strategy_.maps[axis].segment(cut.target(index[axis]));
-      kind = kind * cut.kind_count() + cut.kind(index[axis]);
-    }
-    for (const View& view : tensor_views_) {
-      std::byte* start = tensors.bases[view.memory];
-      if (start == nullptr) continue;
-      for (std::size_t axis = 0; axis < tile_rank; ++axis) {
-        const Cells& cells = view.memory < Memory::target ? tile[axis].source : tile[axis].target;
-        start += cells.begin * view.stride[axis];
-      }
-      bases[view.memory] = start;
-    }
-
-    const Program& program = programs_[static_cast<std::size_t>(kind)];
+    const Tile tile = next.tile();
+    const auto kind = static_cast<std::size_t>(next.kind());
+    const Program& program = programs_[kind];
+    for (const View& view : tensor_views_) bases[view.memory] = start_of(view, tile, tensors);
+    Lookahead ahead;
     if (&program != std::exchange(previous, &program)) {
       bases[Memory::divisors] = const_cast<std::byte*>(program.divisors.data());
-      run_calls(program.setup, bases);
+      run_calls(program.setup, bases, ahead);
     }
+    if (number + 1 < end) {
+      next.advance();
+      if (looks_ahead_) {
+        look_ahead(next.tile(), tensors, ahead);
+        ahead.start(program.elements());
+      }
+    }
+
     const std::span calls(program.calls);
-    run_calls(calls.first(program.interlude_at), bases);
-    if (const Interlude& interlude = interludes_[static_cast<std::size_t>(kind)]) {
+    run_calls(calls.first(program.interlude_at), bases, ahead);
+    if (const Interlude& interlude = interludes_[kind]) {
       interlude({strategy_, program, tile, bases, tensors});
     }
-    run_calls(calls.subspan(program.interlude_at), bases);
-
-    for (first_moved = inner_axis;
-         ++index[first_moved] == cuts_[first_moved].count() && first_moved > 0;) {
-      index[first_moved--] = 0;
-    }
+    run_calls(calls.subspan(program.interlude_at), bases, ahead);
+    if (!program.tail.empty()) clear_tails(program, tile, bases);
   }
 }
 

@@ -38,11 +38,15 @@ class Pass {
   std::size_t held_bytes() const;
 
  private:
+  void look_ahead(const Tile& tile, const Tensors& tensors, Lookahead& ahead) const;
+  void clear_tails(const Program& program, const Tile& tile, Bases bases) const;
   void run_tiles(std::int64_t begin, std::int64_t end, const Tensors& tensors,
                  std::byte* scratch) const;
 
   Strategy strategy_;
   int threads_;
+  /// Within the cache, prefetching costs more than it gains.
+  bool looks_ahead_;
   std::array<AxisCut, tile_rank> cuts_;
   std::int64_t tile_count_ = 1;
   /// For every combination of the axes' kinds, in row-major order.

@@ -10,13 +10,13 @@ namespace {
 
 /// Runs the loops from `Level` inward. The microkernel does the last two itself.
 template <std::size_t Level>
-void run_loops(const Instruction& instruction, Pointers pointers) {
+void run_loops(const Instruction& instruction, Pointers pointers, Lookahead& ahead) {
   if constexpr (Level < 2) {
-    instruction.run(instruction, pointers);
+    instruction.run(instruction, pointers, ahead);
   } else {
     const Loop& loop = instruction.loops[Level];
     for (std::int64_t i = 0; i < loop.count; ++i) {
-      run_loops<Level - 1>(instruction, pointers);
+      run_loops<Level - 1>(instruction, pointers, ahead);
       for (std::size_t operand = 0; operand < operand_count; ++operand) {
         pointers[operand] += loop.step[operand];
       }
@@ -85,16 +85,16 @@ Call::Call(const Extent& extent, const Operands& operands) {
   }
 }
 
-void run_calls(std::span<const Call> calls, const Bases& bases) {
+void run_calls(std::span<const Call> calls, const Bases& bases, Lookahead& ahead) {
   for (const Call& call : calls) {
     Pointers pointers;
     for (std::size_t i = 0; i < operand_count; ++i) {
       pointers[i] = bases[call.memory[i]] + call.offset[i];
     }
     if (call.instruction.loops[2].count == 1) {
-      call.instruction.run(call.instruction, pointers);
+      call.instruction.run(call.instruction, pointers, ahead);
     } else {
-      run_loops<tile_rank - 1>(call.instruction, pointers);
+      run_loops<tile_rank - 1>(call.instruction, pointers, ahead);
     }
   }
 }
@@ -106,8 +106,19 @@ View Program::allocate(const Extent& extent, std::int64_t element) {
   return view;
 }
 
+std::int64_t Program::elements() const {
+  std::int64_t total = 0;
+  for (const Call& call : calls) {
+    std::int64_t count = call.instruction.length * call.instruction.depth();
+    for (const Loop& loop : call.instruction.loops) count *= loop.count;
+    total += count;
+  }
+  return total;
+}
+
 std::size_t Program::held_bytes() const {
-  std::size_t bytes = sizeof(Program) + setup.size() * sizeof(Call) + divisors.size();
+  std::size_t bytes =
+      sizeof(Program) + (setup.size() + tail.size()) * sizeof(Call) + divisors.size();
   for (const Call& call : calls) {
     bytes += sizeof(Call) + call.instruction.taps.size() * sizeof(Tap) +
              call.instruction.windows.size() * sizeof(ScanWindow);

@@ -83,13 +83,15 @@ struct Call {
   std::array<std::int64_t, operand_count> offset{};
 };
 
-void run_calls(std::span<const Call> calls, const Bases& bases);
+void run_calls(std::span<const Call> calls, const Bases& bases, Lookahead& ahead);
 
 struct Program {
   /// Fills padding in the scratch, which then lasts for as long as a worker stays with this
   /// program.
   std::vector<Call> setup;
   std::vector<Call> calls;
+  /// Zeroes the tail of one plane of the target, if the task asks for that.
+  std::vector<Call> tail;
 
   /// After this many calls comes the step that works element by element, if the pass has one.
   std::size_t interlude_at = 0;
@@ -101,6 +103,8 @@ struct Program {
 
   /// A dense array in the scratch.
   View allocate(const Extent& extent, std::int64_t element);
+  /// How many results the calls have in all.
+  std::int64_t elements() const;
   std::size_t held_bytes() const;
 };
 

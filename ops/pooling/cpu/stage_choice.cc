@@ -48,6 +48,42 @@ bool can_group(const Strategy& strategy) {
          strategy.lane != DType::float64 && (can_merge || !strategy.task.records_choices());
 }
 
+/// Whether every window has a tap in the input, and the input is not cropped.
+bool is_plain(const Axis& axis) {
+  return !axis.adaptive && axis.dilation == 1 && axis.in > 0 && axis.pad_end >= 0 &&
+         axis.pad_begin < axis.kernel && axis.origin(axis.out - 1) < axis.in;
+}
+
+bool can_slide(const Strategy& strategy) {
+  const Geometry& geometry = strategy.task.geometry;
+  const auto& [depth, height, width] = geometry.axes;
+  const SlideWindow window{width.kernel, width.stride, geometry.inner > 1, depth.kernel > 1};
+  // A tile has all channels, and its places along a row are counted in 32 bits.
+  constexpr std::int64_t most_channels = 4096;
+  return strategy.lane == DType::float32 && !strategy.task.writes_indices &&
+         std::ranges::all_of(geometry.axes, is_plain) && depth.kernel <= width.kernel &&
+         height.kernel == width.kernel && height.stride == width.stride &&
+         geometry.inner <= most_channels && slide_kernel(Combiner::sum, window) != nullptr;
+}
+
+bool gains_from_sliding(const Strategy& strategy) {
+  const Geometry& geometry = strategy.task.geometry;
+  const auto& [depth, height, width] = geometry.axes;
+  const bool reads_choices = strategy.is(PoolType::max) && !strategy.is_forward();
+  const bool has_choices = reads_choices || strategy.task.records_choices();
+  constexpr std::int64_t vector = 16;
+  if (height.out < 3 || (reads_choices && depth.kernel > 1)) return false;
+  if (width.stride == 1) {
+    // Stores that go across long rows cost more than a fold's few tests.
+    if (reads_choices && geometry.inner > vector && width.kernel <= 3) return false;
+    return width.out * geometry.inner >= 6;
+  }
+  // With a stride, windows share few rows. The gain is then in ranks, or in whole vectors.
+  const bool shares_rows = !tiles_input(width);
+  if (geometry.inner == 1) return has_choices ? width.out >= 6 : shares_rows && width.out >= 10;
+  return geometry.inner == vector ? shares_rows : has_choices && geometry.inner < vector / 2;
+}
+
 Kind method_for(const Strategy& strategy, std::size_t axis) {
   if (axis != width_axis || strategy.task.geometry.inner > 1) {
     return strategy.scans(axis) ? Kind::scan : Kind::fold;
@@ -192,7 +228,9 @@ bool streams(const Strategy& strategy) {
 void choose_stages(Strategy& strategy) {
   const Task& task = strategy.task;
   std::vector<Stage>& stages = strategy.stages;
-  if (can_spread(strategy)) {
+  if (can_slide(strategy) && gains_from_sliding(strategy)) {
+    stages.push_back({Kind::slide, spatial_axes()});
+  } else if (can_spread(strategy)) {
     stages.push_back({Kind::spread, spatial_axes()});
   } else if (strategy.is(PoolType::max) && !strategy.is_forward()) {
     stages.push_back(stage_for_max_gradient(strategy));

@@ -106,9 +106,16 @@ std::int64_t Strategy::traffic() const {
   return elements * static_cast<std::int64_t>(size_of(lane)) * (is_one_sweep ? 1 : 4) / 2;
 }
 
+bool Strategy::is_beyond_cache() const {
+  constexpr std::int64_t cached_bytes = std::int64_t{24} << 20;
+  const Geometry& geometry = task.geometry;
+  return geometry.input_size() + geometry.output_size() >
+         cached_bytes / static_cast<std::int64_t>(size_of(geometry.dtype));
+}
+
 std::string Strategy::name() const {
-  static constexpr std::array<std::string_view, 8> methods{
-      "fold", "scan", "shift", "group", "transpose", "splat", "spread", "scatter"};
+  static constexpr std::array<std::string_view, 9> methods{
+      "fold", "scan", "shift", "group", "transpose", "splat", "slide", "spread", "scatter"};
   std::string name;
   for (const Stage& stage : stages) {
     if (stage.axes.none()) continue;

@@ -33,6 +33,7 @@ struct Stage {
     transpose,  ///< fold or scan, with vectors across rows
     splat,      ///< the gradient of one window over the whole row
     // Along all axes:
+    slide,    ///< for small square windows, with the rows that they share in registers
     spread,   ///< the gradient of windows that tile the input, with vectors across channels
     scatter,  ///< the gradient of max, output by output
     // Element by element:
@@ -53,7 +54,7 @@ struct Stage {
 
   /// Whether it goes from its input to its output with nothing stored in between.
   bool is_direct() const {
-    return kind == Kind::fold || kind == Kind::group || kind == Kind::spread;
+    return kind == Kind::fold || kind == Kind::group || kind == Kind::spread || kind == Kind::slide;
   }
 };
 
@@ -64,6 +65,8 @@ struct Task {
   Request request = Request::write;
   bool writes_indices = false;
   bool writes_workspace = false;
+  /// How many lanes at the end of each image's last block of channels are to be zero.
+  std::int64_t tail_lanes = 0;
 
   bool records_choices() const { return writes_indices || writes_workspace; }
 };
@@ -78,6 +81,8 @@ struct Strategy {
   bool scans(std::size_t axis) const;
   /// Roughly the work, as the bytes that a copy of the same duration would read.
   std::int64_t traffic() const;
+  /// Whether the tensors together are more than the last cache holds.
+  bool is_beyond_cache() const;
   /// For the profiler.
   std::string name() const;
 

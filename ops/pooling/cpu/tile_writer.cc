@@ -15,6 +15,17 @@ bool only_stores(const Stage& stage) {
   return stage.kind == Kind::narrow || stage.kind == Kind::stream;
 }
 
+bool ends_reduction(const Stage& stage, const Stage* next) {
+  return !only_stores(stage) && (next == nullptr || only_stores(*next));
+}
+
+/// Whether a stage can write its ranks straight to the workspace.
+bool can_store_choices(const Strategy& strategy, const Stage& stage) {
+  const Task& task = strategy.task;
+  return task.writes_workspace && !task.writes_indices && task.geometry.choice_bytes() == 1 &&
+         strategy.lane == DType::float32 && (stage.is_direct() || stage.kind == Kind::shift);
+}
+
 /// What each output along an axis brings to its divisor. One value stands for all if they are
 /// equal.
 std::vector<double> tap_counts(const Geometry& geometry, const Axis& axis, const Cells& outputs) {
@@ -59,14 +70,15 @@ Program TileWriter::write() && {
     const Stage* const next = i + 1 < stages.size() ? &stages[i + 1] : nullptr;
     const Block out = destination(block, stages[i], next);
     write_stage(stages[i], block, out);
-    const bool ends_reduction = !only_stores(stages[i]) && (next == nullptr || only_stores(*next));
-    if (ends_reduction && strategy_.is(PoolType::max) && strategy_.is_forward()) {
+    if (ends_reduction(stages[i], next) && strategy_.is(PoolType::max) && strategy_.is_forward()) {
       fill_empty_windows(out);
       pause(out, out);
     }
     block = out;
   }
-  if (strategy_.task.writes_workspace) write_workspace(block);
+  if (strategy_.task.writes_workspace && block.ranks.memory == Memory::ranks)
+    write_workspace(block);
+  if (strategy_.task.tail_lanes > 0) write_tail(block.extent);
   return std::move(program_);
 }
 
@@ -99,11 +111,13 @@ Block TileWriter::destination(const Block& in, const Stage& stage, const Stage* 
   if (only_stores(stage)) return {extent, tensor_view(strategy_, Memory::target), in.ranks};
   const bool with_ranks = makes_ranks() && stage.kind != Kind::widen;
   if (next != nullptr && next->kind == Kind::shift) return allocate_padded(extent, with_ranks);
-  if (next != nullptr || strategy_.task.request == Request::null) {
-    return allocate(extent, with_ranks);
-  }
-  return {extent, tensor_view(strategy_, Memory::target),
-          with_ranks ? allocate(extent, true).ranks : View()};
+  const bool is_last = next == nullptr && strategy_.task.request != Request::null;
+  const bool stores_choices = ends_reduction(stage, next) && can_store_choices(strategy_, stage);
+  Block out{extent, {}, {}};
+  if (!is_last || (with_ranks && !stores_choices)) out = allocate(extent, with_ranks);
+  if (is_last) out.values = tensor_view(strategy_, Memory::target);
+  if (stores_choices) out.ranks = tensor_view(strategy_, Memory::beside_target);
+  return out;
 }
 
 void TileWriter::write_stage(const Stage& stage, const Block& given, const Block& out) {
@@ -119,6 +133,7 @@ void TileWriter::write_stage(const Stage& stage, const Block& given, const Block
       return is_forward ? shift_forward(in, out, divisor_view)
                         : shift_backward(stage.axes, in, out, divisor_view);
     case Kind::group: return group(stage.axes, in, out, divisor_view);
+    case Kind::slide: return slide(in, out, divisor_view);
     case Kind::spread: return spread(in, out, divisor_view);
     case Kind::stream: return move(Move::stream, in.extent, in.values, out.values);
     case Kind::transpose: return reduce_transposed(in, out);
@@ -180,6 +195,16 @@ void TileWriter::write_workspace(const Block& block) {
       add_call(program_.calls, block.extent, {block.ranks, {}, workspace, {}})->instruction;
   instruction.run =
       rank_store_kernel(strategy_.lane, strategy_.task.geometry.choice_bytes(), instruction);
+}
+
+/// As bytes, which serves every element type.
+void TileWriter::write_tail(const Extent& extent) {
+  const std::int64_t lanes = strategy_.task.tail_lanes;
+  View tail = tensor_view(strategy_, Memory::target).from(inner_axis, extent[inner_axis] - lanes);
+  const std::int64_t bytes = lanes * std::exchange(tail.element, 1);
+  tail.stride[inner_axis] = 1;
+  fill(program_.tail, {1, extent[depth_axis], extent[height_axis], extent[width_axis], bytes}, tail,
+       0);
 }
 
 /// A window with no tap has folded to -inf, like one that holds only -inf, but must not stay so.

@@ -45,6 +45,7 @@ class TileWriter {
   void write_conversion(Conversion conversion, DType element, const Extent& extent,
                         const View& from, const View& to);
   void write_workspace(const Block& block);
+  void write_tail(const Extent& extent);
   void fill_empty_windows(const Block& block);
   View divisors();
   Block allocate(const Extent& extent, bool with_ranks);
@@ -69,6 +70,11 @@ class TileWriter {
   void transpose(const Extent& extent, const View& rows, const View& columns, bool to_columns);
   void reduce_transposed(const Block& in, const Block& out);
   void splat(const Block& in, const Block& out);
+
+  // slide_stage.cc
+  SlideAxis slide_axis(std::size_t axis) const;
+  View choices_with_margins(const Block& in);
+  void slide(Block in, const Block& out, const View& divisors);
 
   // shift_stage.cc
   PaddedRow padded_row() const;

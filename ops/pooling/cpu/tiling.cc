@@ -9,9 +9,6 @@ namespace {
 
 using Kind = Stage::Kind;
 
-/// A cache line of float32, and the widest vector.
-constexpr std::int64_t channel_multiple = 16;
-
 /// The cells that a segment of this many target cells spans, on its larger side.
 std::int64_t footprint(const Strategy& strategy, std::size_t axis, std::int64_t length) {
   const AxisMap& map = strategy.maps[axis];
@@ -155,18 +152,48 @@ Extent scatter_lengths(const Strategy& strategy, int threads) {
   const std::size_t band_axis = lengths[depth_axis] > 1    ? depth_axis
                                 : lengths[height_axis] > 1 ? height_axis
                                                            : width_axis;
-  shrink(strategy, lengths, band_axis, shortest_segment(strategy, band_axis, 8),
+  const AxisMap& band = strategy.maps[band_axis];
+  // A pad can put a window across every cut, even if no windows overlap.
+  const std::int64_t across = band.axis().pad_begin % band.period() == 0
+                                  ? 0
+                                  : 4 * std::min(band.period(), band.axis().extent());
+  shrink(strategy, lengths, band_axis, std::max(shortest_segment(strategy, band_axis, 8), across),
          2 * cache_room(strategy));
 
-  const std::int64_t tiles =
-      geometry.outer * ceil_div(strategy.maps[band_axis].target_size(), lengths[band_axis]);
+  const std::int64_t tiles = geometry.outer * ceil_div(band.target_size(), lengths[band_axis]);
   const std::int64_t parts =
       tiles < 4 * threads ? threads / std::gcd<std::int64_t>(tiles, threads) : 1;
-  lengths[inner_axis] =
-      std::min(round_up(ceil_div(geometry.inner, parts), channel_multiple), geometry.inner);
+  // Threads must not share a cache line of every cell.
+  if (geometry.inner % channel_multiple == 0) {
+    lengths[inner_axis] = round_up(ceil_div(geometry.inner, parts), channel_multiple);
+  } else if (parts > 1) {
+    lengths[band_axis] =
+        std::min(round_up(ceil_div(lengths[band_axis], parts), band.period()), lengths[band_axis]);
+  }
   if (strategy.has(Kind::narrow)) {
     shrink(strategy, lengths, inner_axis, channel_multiple, 4 * cache_room(strategy));
   }
+  return lengths;
+}
+
+/// A strip takes a while to start, so a slide wants bands of many rows.
+Extent slide_lengths(const Strategy& strategy) {
+  const Geometry& geometry = strategy.task.geometry;
+  Extent lengths = whole_target(strategy);
+  const std::int64_t room = tile_room(strategy);
+  shrink(strategy, lengths, outer_axis, 1, room);
+  shrink(strategy, lengths, depth_axis, 1, room);
+  const std::int64_t all_rows =
+      geometry.outer * strategy.maps[depth_axis].target_size() * lengths[height_axis];
+  // A small problem should still have a few for the threads to share.
+  const std::int64_t rows_each =
+      std::max(all_rows / 8, std::min<std::int64_t>(ceil_div<std::int64_t>(all_rows, 2), 7));
+  // The band must stay in the second cache, beside the next one or its own copies.
+  const bool shares_cache = strategy.is_beyond_cache() || strategy.stages.size() > 1;
+  const std::int64_t band_room = (shares_cache ? 4 : 8) * cache_room(strategy);
+  shrink(strategy, lengths, height_axis, std::min<std::int64_t>(rows_each, 16), room);
+  shrink(strategy, lengths, height_axis, std::min<std::int64_t>(rows_each, 4), band_room);
+  shrink(strategy, lengths, width_axis, 8, 12 * cache_room(strategy));
   return lengths;
 }
 
@@ -202,8 +229,9 @@ std::int64_t AxisCut::example(std::int64_t kind) const {
 }
 
 std::array<AxisCut, tile_rank> cut_into_tiles(const Strategy& strategy, int threads) {
-  const Extent lengths =
-      strategy.has(Kind::scatter) ? scatter_lengths(strategy, threads) : tile_lengths(strategy);
+  const Extent lengths = strategy.has(Kind::scatter) ? scatter_lengths(strategy, threads)
+                         : strategy.has(Kind::slide) ? slide_lengths(strategy)
+                                                     : tile_lengths(strategy);
   std::array<AxisCut, tile_rank> cuts;
   for (std::size_t axis = 0; axis < tile_rank; ++axis) {
     cuts[axis] = {strategy.maps[axis], lengths[axis]};

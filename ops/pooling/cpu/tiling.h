@@ -8,6 +8,9 @@
 
 namespace tarn::pooling::cpu {
 
+/// Channels are cut only at multiples of this: a cache line of float32, and the widest vector.
+inline constexpr std::int64_t channel_multiple = 16;
+
 /// One axis, cut into segments. Those that are the same work are of the same *kind*.
 class AxisCut {
  public:

@@ -28,8 +28,6 @@ struct Convert {
   }
 };
 
-/// Ranks are whole numbers, so adding a large power of two leaves them in the fraction's bits.
-/// Those of -inf are zero, which is how the workspace says "none".
 template <class Lane, class Stored>
 struct StoreRanks {
   explicit StoreRanks(const Instruction&) {}
@@ -37,25 +35,18 @@ struct StoreRanks {
   template <class P>
   HWY_INLINE void operator()(const Pointers& row, P pack) const {
     const typename P::D d;
-    const hn::RebindToUnsigned<decltype(d)> du;
-    const hn::Rebind<Stored, decltype(d)> stored;
     unrolled<P::count>([&](int v) HWY_ATTR {
-      const auto ranks = hn::LoadU(d, as<Lane>(row[input]) + pack[v]);
-      const auto bits = hn::BitCast(du, ranks + hn::Set(d, hwy::MantissaEnd<Lane>()));
-      Stored* const to = as<Stored>(row[output]) + pack[v];
-      if constexpr (sizeof(Stored) < sizeof(Lane)) {
-        hn::StoreU(hn::TruncateTo(stored, bits), stored, to);
-      } else {
-        hn::StoreU(bits & hn::Set(du, hwy::MantissaMask<Lane>()), stored, to);
-      }
+      hn::StoreU(stored_ranks<Stored>(d, hn::LoadU(d, as<Lane>(row[input]) + pack[v])),
+                 hn::Rebind<Stored, decltype(d)>(), as<Stored>(row[output]) + pack[v]);
     });
   }
 };
 
 template <class Lane, class Element>
-HWY_FLATTEN void narrow_and_add(const Instruction& instruction, const Pointers& pointers) {
+HWY_FLATTEN void narrow_and_add(const Instruction& instruction, const Pointers& pointers,
+                                Lookahead& ahead) {
   const hn::ScalableTag<Lane> d;
-  for_each_vector(d, instruction, pointers,
+  for_each_vector(d, instruction, pointers, ahead,
                   [d](const Pointers& row, std::int64_t i, auto... count) HWY_ATTR {
                     auto result = load_as(d, as<Lane>(row[input]) + i, count...);
                     if constexpr (std::is_integral_v<Element>) result = hn::Round(result);

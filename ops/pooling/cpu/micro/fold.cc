@@ -21,8 +21,8 @@ struct Fold : TapList<Taps> {
     using R = Reducer<typename P::D>;
     typename R::Item items[P::count];
     this->template fold_at<R, typename P::D>(items, row, [&](int v) { return pack[v]; });
-    unrolled<P::count>([&](int v)
-                           HWY_ATTR { R::store(row, pack[v], R::finish(row, pack[v], items[v])); });
+    unrolled<P::count>(
+        [&](int v) HWY_ATTR { this->template store<R, typename P::D>(row, pack[v], items[v]); });
   }
 };
 

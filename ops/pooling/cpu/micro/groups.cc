@@ -52,7 +52,7 @@ struct FoldGroups : TapList<0> {
         items[0] = R::combine(items[0], next);
       }
     });
-    R::store(row, pack[0], R::finish(row, pack[0], items[0]));
+    store<R, D>(row, pack[0], items[0]);
   }
 };
 

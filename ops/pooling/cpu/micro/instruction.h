@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "ops/pooling/cpu/micro/lookahead.h"
 #include "tarn/core/dtype.h"
 
 namespace tarn::pooling::cpu {
@@ -53,25 +54,6 @@ struct ScanWindow {
   std::int64_t origin = 0;
 };
 
-struct Instruction;
-
-/// Runs over `length` contiguous elements, in the instruction's two innermost loops.
-using Microkernel = void (*)(const Instruction&, const Pointers&);
-
-struct Instruction {
-  Microkernel run = nullptr;
-  std::int64_t length = 1;
-  /// Whether the second input has one value for all of `length`.
-  bool second_input_repeats = false;
-  /// Innermost first.
-  std::array<Loop, 5> loops{};
-  /// For a scan: the step from item to item, and then that from output to output.
-  std::vector<Tap> taps;
-  std::vector<ScanWindow> windows;
-  /// The value of a fill, or the exponent of Lp.
-  double scalar = 0;
-};
-
 enum class Combiner : std::uint8_t {
   sum,
   mean,           ///< a sum over the second input
@@ -80,6 +62,60 @@ enum class Combiner : std::uint8_t {
   first_arg_max,  ///< a max that also gives ranks, from taps in falling rank
   arg_max,        ///< a max of values that have ranks already, in the second input
   chosen_sum,     ///< a sum of the taps whose rank is the byte in the second input
+};
+
+/// One axis of a slide's plane.
+struct SlideAxis {
+  /// Where the first window starts, which is negative in the padding.
+  std::int64_t origin = 0;
+  std::int64_t inputs = 0;
+  std::int64_t outputs = 0;
+};
+
+/// A plane of small square windows. The instruction's two loops go from plane to plane, and its
+/// taps are the planes that a window has along the depth.
+struct Slide {
+  Combiner combiner = Combiner::sum;
+  SlideAxis rows{};
+  SlideAxis columns{};
+  /// The elements of a cell.
+  std::int64_t inner = 1;
+  /// Vectors cover a row in `cells` runs of the instruction's length.
+  std::int64_t cells = 1;
+  /// How many steps a run takes down the plane.
+  std::int64_t steps = 1;
+  /// From row to row, in elements.
+  std::array<std::int64_t, operand_count> pitch{};
+  /// From the divisors of one run to those of the next, and whether a run has just one.
+  std::int64_t divisor_step = 0;
+  bool divisors_repeat = true;
+};
+
+struct Instruction;
+
+/// Runs over `length` contiguous elements, in the instruction's two innermost loops.
+using Microkernel = void (*)(const Instruction&, const Pointers&, Lookahead&);
+
+struct Instruction {
+  Microkernel run = nullptr;
+  std::int64_t length = 1;
+  /// Whether the second input has one value for all of `length`.
+  bool second_input_repeats = false;
+  /// Whether ranks go out as bytes of the workspace.
+  bool stores_choices = false;
+  /// Innermost first.
+  std::array<Loop, 5> loops{};
+  /// For a scan: the step from item to item, and then that from output to output.
+  std::vector<Tap> taps;
+  std::vector<ScanWindow> windows;
+  Slide slide;
+  /// The value of a fill, or the exponent of Lp.
+  double scalar = 0;
+
+  /// How many results it has for each element of a row.
+  std::int64_t depth() const {
+    return std::max({std::int64_t{1}, std::ssize(windows), slide.cells * slide.steps});
+  }
 };
 
 // `lane` is float32 or float64, or int8 or uint8 for `max` and for what only moves data.
@@ -102,6 +138,19 @@ Microkernel spread_groups_kernel(Combiner combiner, std::int64_t size,
 
 /// The gradient, in float32, of windows that do not overlap. The taps are offsets in the output.
 Microkernel spread_windows_kernel(Combiner combiner, const Instruction& instruction);
+
+struct SlideWindow {
+  std::int64_t size = 1;
+  std::int64_t stride = 1;
+  bool has_channels = false;
+  /// Whether it has several taps along the depth.
+  bool is_deep = false;
+};
+
+/// For float32, or null if there is none for such windows. Ranks are bytes of the workspace.
+Microkernel slide_kernel(Combiner combiner, const SlideWindow& window);
+/// The gradient of that. It reads choices up to a window and a vector outside their rows.
+Microkernel slide_back_kernel(Combiner combiner, const SlideWindow& window);
 
 enum class Move : std::uint8_t {
   stream,        ///< copies past the caches

@@ -67,15 +67,25 @@ struct Pack {
   std::int64_t last;
 };
 
+/// There are too many kernels of packs for each to have a copy.
+[[maybe_unused]] static HWY_NOINLINE void advance_out_of_line(Lookahead& ahead,
+                                                              std::int64_t results) {
+  ahead.advance(results);
+}
+
 /// A microkernel that calls `Routine(instruction)(row, pack)` all along each row. Because packs
 /// overlap, the routine's outputs must be apart from its inputs.
 template <class Routine, class D, int Count>
-HWY_FLATTEN void run_packs(const Instruction& instruction, const Pointers& pointers) {
+HWY_FLATTEN void run_packs(const Instruction& instruction, const Pointers& pointers,
+                           Lookahead& ahead) {
   const Routine routine(instruction);
   const std::int64_t span = std::min(instruction.length, Count * lanes_of<D>);
+  const bool looks_ahead = ahead.is_active();
+  const std::int64_t results = span * instruction.depth();
   const std::int64_t last_pack = instruction.length - span;
   for_each_row(instruction, pointers, [&](const Pointers& row) HWY_ATTR {
     for (std::int64_t i = 0;; i = std::min(i + span, last_pack)) {
+      if (HWY_UNLIKELY(looks_ahead)) advance_out_of_line(ahead, results);
       routine(row, Pack<D, Count>{i, span - lanes_of<D>});
       if (i == last_pack) break;
     }
@@ -111,13 +121,30 @@ Microkernel pack_for(std::int64_t length) {
 /// element seen twice.
 template <class D, class Body>
 HWY_INLINE void for_each_vector(D, const Instruction& instruction, const Pointers& pointers,
-                                const Body& body) {
+                                Lookahead& ahead, const Body& body) {
   const std::int64_t length = instruction.length;
   for_each_row(instruction, pointers, [&](const Pointers& row) HWY_ATTR {
     std::int64_t i = 0;
-    for (; i + lanes_of<D> <= length; i += lanes_of<D>) body(row, i);
+    for (; i + lanes_of<D> <= length; i += lanes_of<D>) {
+      ahead.advance(lanes_of<D>);
+      body(row, i);
+    }
     if (i < length) body(row, i, static_cast<std::size_t>(length - i));
   });
+}
+
+/// Ranks as the workspace has them. They are whole numbers, so adding a large power of two leaves
+/// them in the fraction's bits. Those of -inf are zero, which is how the workspace says "none".
+template <class Stored, class D>
+HWY_INLINE auto stored_ranks(D d, hn::Vec<D> ranks) {
+  using Lane = hn::TFromD<D>;
+  const hn::RebindToUnsigned<D> du;
+  const auto bits = hn::BitCast(du, ranks + hn::Set(d, hwy::MantissaEnd<Lane>()));
+  if constexpr (sizeof(Stored) < sizeof(Lane)) {
+    return hn::TruncateTo(hn::Rebind<Stored, D>(), bits);
+  } else {
+    return bits & hn::Set(du, hwy::MantissaMask<Lane>());
+  }
 }
 
 /// Calls `visitor(std::type_identity<Lane>{})`.

@@ -71,11 +71,11 @@ struct Steps {
   }
 
   template <LpStep Step>
-  static void run(const Instruction& instruction, const Pointers& pointers) {
+  static void run(const Instruction& instruction, const Pointers& pointers, Lookahead& ahead) {
     const D d;
     const double p = instruction.scalar;
     auto all_finite = hn::FirstN(d, hn::Lanes(d));
-    for_each_vector(d, instruction, pointers,
+    for_each_vector(d, instruction, pointers, ahead,
                     [&](const Pointers& row, std::int64_t i, auto... count) HWY_ATTR {
                       const V a = math::load_as(d, as<Lane>(row[input]) + i, count...);
                       V b = a;

@@ -92,7 +92,7 @@ Microkernel phases_for(const Instruction& instruction) {
 
 /// Whole cache lines go straight to memory, without being read first.
 template <class Lane>
-void stream(const Instruction& instruction, const Pointers& pointers) {
+void stream(const Instruction& instruction, const Pointers& pointers, Lookahead& ahead) {
   const hn::ScalableTag<std::uint8_t> d;
   constexpr std::uintptr_t line = 64;
   const std::size_t bytes = static_cast<std::size_t>(instruction.length) * sizeof(Lane);
@@ -103,6 +103,7 @@ void stream(const Instruction& instruction, const Pointers& pointers) {
     const std::size_t end = bytes - (bytes - begin) % line;
     std::memcpy(to, from, begin);
     for (std::size_t i = begin; i < end; i += hn::Lanes(d)) {
+      ahead.advance(lanes_of<hn::ScalableTag<Lane>>);
       hn::Stream(hn::LoadU(d, from + i), d, to + i);
     }
     std::memcpy(to + end, from + end, bytes - end);
@@ -111,8 +112,9 @@ void stream(const Instruction& instruction, const Pointers& pointers) {
 }
 
 template <class Lane>
-void transpose(const Instruction& instruction, const Pointers& pointers) {
+void transpose(const Instruction& instruction, const Pointers& pointers, Lookahead& ahead) {
   const Loop& rows = instruction.loops[0];
+  ahead.advance(rows.count * instruction.length);
   constexpr auto bytes = static_cast<std::int64_t>(sizeof(Lane));
   simd::HWY_NAMESPACE::transpose(as<const Lane>(pointers[input]), rows.step[input] / bytes,
                                  as<Lane>(pointers[output]), rows.step[output] / bytes, rows.count,

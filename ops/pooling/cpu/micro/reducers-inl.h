@@ -19,6 +19,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace tarn::pooling::cpu::HWY_NAMESPACE {
 
+/// With these, an instruction can leave some lanes alone at no cost.
+inline constexpr bool has_mask_registers = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3;
+
 template <class D>
 HWY_INLINE hn::Vec<D> least(D d) {
   using Limits = std::numeric_limits<hn::TFromD<D>>;
@@ -85,6 +88,8 @@ struct Max : Plain<D> {
   static HWY_INLINE hn::Vec<D> combine(hn::Vec<D> best, hn::Vec<D> next) {
     if constexpr (!hwy::IsFloat<hn::TFromD<D>>()) {
       return hn::Max(next, best);
+    } else if constexpr (has_mask_registers) {
+      return hn::IfThenElse(next == next, hn::Max(next, best), next);
     } else {
       // x86 gives its second operand if either is NaN, so only the first needs a check there.
       const auto is_nan = HWY_ARCH_X86 ? hn::IsNaN(next) : hn::Or(hn::IsNaN(next), hn::IsNaN(best));
@@ -161,8 +166,34 @@ struct Widening {
   };
 };
 
-/// `Exact` for data without NaN, in fewer comparisons, which are what a max waits for. A sum of the
-/// taps comes along, and is NaN if any of them was.
+/// The `combine` of a max for data without NaN, in fewer comparisons, which are what it waits for.
+/// `InOrder` is for items that come in falling rank.
+template <class D, bool InOrder = true>
+struct WithoutNaN {
+  using Ranked = typename ArgMax<D>::Item;
+
+  static HWY_INLINE hn::Vec<D> combine(hn::Vec<D> best, hn::Vec<D> next) {
+    return hn::Max(next, best);
+  }
+
+  static HWY_INLINE Ranked combine(Ranked best, Ranked next) {
+    const auto stays = best.value >= next.value;
+    const auto value = combine(best.value, next.value);
+    if constexpr (!InOrder) {
+      const auto if_not_less =
+          hn::IfThenElse(best.value == next.value, hn::Max(best.rank, next.rank), best.rank);
+      return {value, hn::IfThenElse(stays, if_not_less, next.rank)};
+    }
+    if constexpr (has_mask_registers) return {value, hn::IfThenElse(stays, best.rank, next.rank)};
+    // Ranks fall from tap to tap, and positive floats are ordered as their bits are.
+    const hn::RebindToUnsigned<D> du;
+    const auto if_larger = hn::BitCast(du, hn::Or(next.rank, hn::VecFromMask(D(), stays)));
+    return {value, hn::BitCast(D(), hn::Min(hn::BitCast(du, best.rank), if_larger))};
+  }
+};
+
+/// `Exact` on the assumption of no NaN. A sum of the taps comes along, and is NaN if any of them
+/// was.
 template <class D, class Exact>
 struct AssumingNoNaN {
   using Result = typename Exact::Item;
@@ -179,22 +210,10 @@ struct AssumingNoNaN {
       return {loaded, loaded.value};
     }
   }
+  /// A multiply-add leaves the adders, which also find maxima, free.
   static HWY_INLINE Item combine(Item best, Item next) {
-    return {larger(best.result, next.result), best.probe + next.probe};
-  }
-
- private:
-  static HWY_INLINE hn::Vec<D> larger(hn::Vec<D> best, hn::Vec<D> next) {
-    return hn::Max(next, best);
-  }
-
-  /// Ranks fall from tap to tap, and positive floats are ordered as their bits are.
-  static HWY_INLINE typename ArgMax<D>::Item larger(typename ArgMax<D>::Item best,
-                                                    typename ArgMax<D>::Item next) {
-    const hn::RebindToUnsigned<D> du;
-    const auto rank_if_larger = hn::Or(next.rank, hn::VecFromMask(D(), best.value >= next.value));
-    return {larger(best.value, next.value),
-            hn::BitCast(D(), hn::Min(hn::BitCast(du, best.rank), hn::BitCast(du, rank_if_larger)))};
+    return {WithoutNaN<D, !std::is_same_v<Exact, ArgMax<D>>>::combine(best.result, next.result),
+            hn::MulAdd(next.probe, hn::Set(D(), 0.5F), best.probe)};
   }
 };
 
@@ -220,7 +239,8 @@ struct ChosenSum : Sum<D> {
 template <int Count>
 class TapList {
  public:
-  explicit TapList(const Instruction& instruction) : all_(instruction.taps) {
+  explicit TapList(const Instruction& instruction)
+      : all_(instruction.taps), stores_choices_(instruction.stores_choices) {
     unrolled<Count>([&](int tap) HWY_ATTR { few_[tap] = all_[tap]; });
   }
 
@@ -242,10 +262,11 @@ class TapList {
   template <class Reducer, class D, int Items, class Position>
   HWY_INLINE void fold_at(typename Reducer::Item (&items)[Items], const Pointers& row,
                           const Position& position) const {
-    constexpr bool is_max =
-        std::is_base_of_v<Max<D>, Reducer> || std::is_base_of_v<FirstArgMax<D>, Reducer>;
-    if constexpr (is_max && std::is_same_v<hn::TFromD<D>, float> && Count == 0 &&
-                  lanes_of<D> >= 4) {
+    constexpr bool is_worth_it = std::is_same_v<Reducer, ArgMax<D>>
+                                     ? Count != 1 && Count != 2
+                                     : Count == 0 && (std::is_base_of_v<Max<D>, Reducer> ||
+                                                      std::is_base_of_v<FirstArgMax<D>, Reducer>);
+    if constexpr (is_worth_it && std::is_same_v<hn::TFromD<D>, float> && lanes_of<D> >= 4) {
       using Quick = AssumingNoNaN<D, Reducer>;
       typename Quick::Item tries[Items];
       fold<Quick>(tries, [&](int i, const Tap& tap)
@@ -259,8 +280,21 @@ class TapList {
                              HWY_ATTR { return Reducer::load(row, position(i), tap); });
   }
 
+  template <class Reducer, class D>
+  HWY_INLINE void store(const Pointers& row, std::int64_t i, typename Reducer::Item item) const {
+    if constexpr (std::is_base_of_v<ArgMax<D>, Reducer> && std::is_same_v<hn::TFromD<D>, float>) {
+      if (stores_choices_) {
+        Plain<D>::store(row, i, item.value);
+        return hn::StoreU(stored_ranks<std::uint8_t>(D(), item.rank), hn::Rebind<std::uint8_t, D>(),
+                          as<std::uint8_t>(row[second_output]) + i);
+      }
+    }
+    Reducer::store(row, i, Reducer::finish(row, i, item));
+  }
+
  private:
   std::span<const Tap> all_;
+  bool stores_choices_;
   Tap few_[std::max(Count, 1)];
 };
 

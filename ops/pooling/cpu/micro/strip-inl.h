@@ -1,0 +1,138 @@
+// What the slides of both directions share. A *strip*, one vector wide, goes down a plane, and
+// keeps the rows that neighbouring windows have in common in registers.
+
+#if defined(TARN_POOLING_STRIP_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TARN_POOLING_STRIP_INL_H
+#undef TARN_POOLING_STRIP_INL_H
+#else
+#define TARN_POOLING_STRIP_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include "ops/pooling/cpu/micro/reducers-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tarn::pooling::cpu::HWY_NAMESPACE {
+
+using Floats = hn::ScalableTag<float>;
+using Vector = hn::Vec<Floats>;
+inline constexpr std::int64_t lanes = lanes_of<Floats>;
+
+/// The lanes of a vector at `start` in a row that lie from `begin` up to `end`.
+class Clip {
+ public:
+  Clip() = default;
+  HWY_INLINE Clip(std::int64_t start, std::int64_t begin, std::int64_t end) {
+    const hn::RebindToUnsigned<Floats> du;
+    const auto places = hn::Iota(du, 0) + hn::Set(du, static_cast<std::uint32_t>(start - begin));
+    inside_ =
+        hn::RebindMask(Floats(), places < hn::Set(du, static_cast<std::uint32_t>(end - begin)));
+  }
+
+  HWY_INLINE Vector select(Vector inside, Vector outside) const {
+    return hn::IfThenElse(inside_, inside, outside);
+  }
+  // In these two, the other lanes are zero.
+  template <class V>
+  HWY_INLINE V clipped(V v) const {
+    return hn::IfThenElseZero(hn::RebindMask(hn::DFromV<V>(), inside_), v);
+  }
+  HWY_INLINE Vector load(const float* from) const {
+    return hn::MaskedLoad(inside_, Floats(), from);
+  }
+  HWY_INLINE void store(Vector v, float* to) const {
+    // AVX2's masked store is slow on some processors.
+    if (!has_mask_registers && hn::AllTrue(Floats(), inside_)) {
+      return hn::StoreU(v, Floats(), to);
+    }
+    hn::BlendedStore(v, inside_, Floats(), to);
+  }
+
+ private:
+  hn::Mask<Floats> inside_;
+};
+
+/// A SlideWindow that the compiler knows.
+template <int Size, int Stride, bool HasPairs, bool IsDeep>
+struct Square {
+  static constexpr int size = Size;
+  static constexpr int stride = Stride;
+  /// How many rows of a window the next one has too.
+  static constexpr int shared = Size - Stride;
+  /// Whether one tap of a vector of windows is every second element of two vectors.
+  static constexpr bool has_pairs = HasPairs;
+  static constexpr bool is_deep = IsDeep;
+};
+
+/// A strip starts at lane `i` of a run of `length`.
+struct Place {
+  std::int64_t cell;
+  std::int64_t i;
+  std::int64_t length;
+};
+
+/// A microkernel that calls `Strip(slide, taps, place).run(plane, ahead)` for each strip. The last
+/// of a cell may overlap the one before it.
+template <class Strip>
+HWY_FLATTEN void run_strips(const Instruction& instruction, const Pointers& pointers,
+                            Lookahead& ahead) {
+  // Copies, which no store can change.
+  const Slide slide = instruction.slide;
+  const std::span<const Tap> taps = instruction.taps;
+  const std::int64_t length = instruction.length;
+  const std::int64_t last = std::max<std::int64_t>(length - lanes, 0);
+  for_each_row(instruction, pointers, [&](const Pointers& plane) HWY_ATTR {
+    for (std::int64_t cell = 0; cell < slide.cells; ++cell) {
+      for (std::int64_t i = 0; i < length; i += lanes) {
+        Strip(slide, taps, {cell, std::min(i, last), length}).run(plane, ahead);
+      }
+    }
+  });
+}
+
+/// Divides or scales a sum, as the slide asks. `divisors` are those of its lanes.
+HWY_INLINE Vector finish_sum(const Slide& slide, Vector sum, Vector divisors) {
+  if (slide.combiner == Combiner::mean) return sum / divisors;
+  return slide.combiner == Combiner::scaled_sum ? sum * divisors : sum;
+}
+
+template <template <class> class Strip, int Size, int Stride, bool HasPairs>
+Microkernel strips_for(bool is_deep) {
+  using Flat = Strip<Square<Size, Stride, HasPairs, false>>;
+  if constexpr (Size <= 3 && has_mask_registers && Flat::takes_depth) {
+    if (is_deep) return run_strips<Strip<Square<Size, Stride, HasPairs, true>>>;
+  }
+  return is_deep ? nullptr : run_strips<Flat>;
+}
+
+template <template <class> class Strip, int Size>
+Microkernel strips_of_size(const SlideWindow& window) {
+  if (window.stride == 1) return strips_for<Strip, Size, 1, false>(window.is_deep);
+  if constexpr (Size <= 3) {
+    if (window.stride == 2 && !window.has_channels)
+      return strips_for<Strip, Size, 2, true>(window.is_deep);
+    if constexpr (has_mask_registers) {
+      if (window.stride == 2) return strips_for<Strip, Size, 2, false>(window.is_deep);
+    }
+  }
+  return nullptr;
+}
+
+/// Without mask registers, strips are the quicker way only for planes that have no channels or
+/// depth.
+template <template <class> class Strip>
+Microkernel strips_for([[maybe_unused]] const SlideWindow& window) {
+  if constexpr (simd::HWY_NAMESPACE::conversion::has_masked_load<float>) {
+    if (!has_mask_registers && window.has_channels) return nullptr;
+    if (window.size == 2) return strips_of_size<Strip, 2>(window);
+    if (window.size == 3) return strips_of_size<Strip, 3>(window);
+    if (window.size == 5) return strips_of_size<Strip, 5>(window);
+  }
+  return nullptr;
+}
+
+}  // namespace tarn::pooling::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
