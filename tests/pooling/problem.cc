@@ -118,7 +118,7 @@ class Generator {
     const int rank = size.size();
     const bool is_huge = family == Family::over_255_taps || family == Family::over_65535_taps;
     if (family == Family::small_squares) {
-      options.kernel = Dims::filled(rank, one_of({2, 3, 3, 5}));
+      options.kernel = Dims::filled(rank, one_of({2, 2, 3, 3, 3, 4, 5, 5, 6, 7}));
       options.stride = Dims::filled(rank, between(1, 2));
       const std::int64_t most_pad = options.kernel.back() - 1;
       options.pad_begin = often_even_list(rank, 0, most_pad);

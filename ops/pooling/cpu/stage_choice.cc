@@ -58,12 +58,15 @@ bool can_slide(const Strategy& strategy) {
   const Geometry& geometry = strategy.task.geometry;
   const auto& [depth, height, width] = geometry.axes;
   const SlideWindow window{width.kernel, width.stride, geometry.inner > 1, depth.kernel > 1};
+  const bool has_kernel = strategy.is(PoolType::max) && !strategy.is_forward()
+                              ? slide_back_kernel(Combiner::chosen_sum, window)
+                              : slide_kernel(Combiner::sum, window);
   // A tile has all channels, and its places along a row are counted in 32 bits.
   constexpr std::int64_t most_channels = 4096;
   return strategy.lane == DType::float32 && !strategy.task.writes_indices &&
          std::ranges::all_of(geometry.axes, is_plain) && depth.kernel <= width.kernel &&
          height.kernel == width.kernel && height.stride == width.stride &&
-         geometry.inner <= most_channels && slide_kernel(Combiner::sum, window) != nullptr;
+         geometry.inner <= most_channels && has_kernel;
 }
 
 bool gains_from_sliding(const Strategy& strategy) {
@@ -72,7 +75,7 @@ bool gains_from_sliding(const Strategy& strategy) {
   const bool reads_choices = strategy.is(PoolType::max) && !strategy.is_forward();
   const bool has_choices = reads_choices || strategy.task.records_choices();
   constexpr std::int64_t vector = 16;
-  if (height.out < 3 || (reads_choices && depth.kernel > 1)) return false;
+  if (height.out < 3) return false;
   if (width.stride == 1) {
     // Stores that go across long rows cost more than a fold's few tests.
     if (reads_choices && geometry.inner > vector && width.kernel <= 3) return false;
@@ -81,7 +84,8 @@ bool gains_from_sliding(const Strategy& strategy) {
   // With a stride, windows share few rows. The gain is then in ranks, or in whole vectors.
   const bool shares_rows = !tiles_input(width);
   if (geometry.inner == 1) return has_choices ? width.out >= 6 : shares_rows && width.out >= 10;
-  return geometry.inner == vector ? shares_rows : has_choices && geometry.inner < vector / 2;
+  if (geometry.inner == vector) return shares_rows;
+  return geometry.inner < vector / 2 && (reads_choices ? !shares_rows : has_choices);
 }
 
 Kind method_for(const Strategy& strategy, std::size_t axis) {

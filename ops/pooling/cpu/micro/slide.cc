@@ -16,7 +16,7 @@ namespace {
 template <class Reducer, class Window>
 class ValueStrip {
  public:
-  static constexpr bool takes_depth = true;
+  static constexpr bool exists = true;
 
   HWY_INLINE ValueStrip(const Slide& slide, std::span<const Tap> layers, const Place& place)
       : slide_(slide),

@@ -17,8 +17,8 @@ namespace {
 template <bool ReadsChoices, class Window>
 class GradientStrip {
  public:
-  /// The gradient of a max with a depth is quicker to scatter.
-  static constexpr bool takes_depth = !ReadsChoices;
+  /// For a max, a window's taps must fit the bits of a lane, and a depth is quicker to scatter.
+  static constexpr bool exists = !ReadsChoices || (Window::size <= 5 && !Window::is_deep);
 
   HWY_INLINE GradientStrip(const Slide& slide, std::span<const Tap> layers, const Place& place)
       : slide_(slide), layers_(layers), count_(std::min(place.length, lanes)) {

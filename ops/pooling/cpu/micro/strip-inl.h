@@ -97,38 +97,39 @@ HWY_INLINE Vector finish_sum(const Slide& slide, Vector sum, Vector divisors) {
   return slide.combiner == Combiner::scaled_sum ? sum * divisors : sum;
 }
 
-template <template <class> class Strip, int Size, int Stride, bool HasPairs>
-Microkernel strips_for(bool is_deep) {
-  using Flat = Strip<Square<Size, Stride, HasPairs, false>>;
-  if constexpr (Size <= 3 && has_mask_registers && Flat::takes_depth) {
-    if (is_deep) return run_strips<Strip<Square<Size, Stride, HasPairs, true>>>;
-  }
-  return is_deep ? nullptr : run_strips<Flat>;
-}
-
-template <template <class> class Strip, int Size>
-Microkernel strips_of_size(const SlideWindow& window) {
-  if (window.stride == 1) return strips_for<Strip, Size, 1, false>(window.is_deep);
-  if constexpr (Size <= 3) {
-    if (window.stride == 2 && !window.has_channels)
-      return strips_for<Strip, Size, 2, true>(window.is_deep);
-    if constexpr (has_mask_registers) {
-      if (window.stride == 2) return strips_for<Strip, Size, 2, false>(window.is_deep);
-    }
+/// Without mask registers, strips are the quicker way only for the smallest windows, and for planes
+/// that have no channels or depth.
+template <template <class> class Strip, class Window>
+Microkernel strips_if_any() {
+  constexpr int largest = has_mask_registers    ? (Window::is_deep       ? 3
+                                                   : Window::stride == 1 ? 7
+                                                                         : 5)
+                          : Window::is_deep     ? 0
+                          : Window::stride == 1 ? 5
+                          : Window::has_pairs   ? 3
+                                                : 0;
+  if constexpr (Window::size <= largest &&
+                simd::HWY_NAMESPACE::conversion::has_masked_load<float>) {
+    if constexpr (Strip<Window>::exists) return run_strips<Strip<Window>>;
   }
   return nullptr;
 }
 
-/// Without mask registers, strips are the quicker way only for planes that have no channels or
-/// depth.
-template <template <class> class Strip>
-Microkernel strips_for([[maybe_unused]] const SlideWindow& window) {
-  if constexpr (simd::HWY_NAMESPACE::conversion::has_masked_load<float>) {
-    if (!has_mask_registers && window.has_channels) return nullptr;
-    if (window.size == 2) return strips_of_size<Strip, 2>(window);
-    if (window.size == 3) return strips_of_size<Strip, 3>(window);
-    if (window.size == 5) return strips_of_size<Strip, 5>(window);
+template <template <class> class Strip, int Size, bool IsDeep>
+Microkernel strips_by_stride(const SlideWindow& window) {
+  if (window.stride > 2 || (window.has_channels && !has_mask_registers)) return nullptr;
+  if (window.stride == 1) return strips_if_any<Strip, Square<Size, 1, false, IsDeep>>();
+  return window.has_channels ? strips_if_any<Strip, Square<Size, 2, false, IsDeep>>()
+                             : strips_if_any<Strip, Square<Size, 2, true, IsDeep>>();
+}
+
+template <template <class> class Strip, int Size = 2>
+Microkernel strips_for(const SlideWindow& window) {
+  if (window.size == Size) {
+    return window.is_deep ? strips_by_stride<Strip, Size, true>(window)
+                          : strips_by_stride<Strip, Size, false>(window);
   }
+  if constexpr (Size < 7) return strips_for<Strip, Size + 1>(window);
   return nullptr;
 }
 
