@@ -72,6 +72,19 @@ TEST_P(PoolingRandom, SameBitsForAnyThreadCount) {
   }
 }
 
+TEST_P(PoolingRandom, TensorsBeyondTheCache) {
+  if (is_stand_in(device())) GTEST_SKIP() << "too large for the stand-in";
+  std::vector<Problem> problems;
+  for (const auto& [type, stride] : {std::pair{max, 1}, {avg, 3}}) {
+    // Sixteen lanes for one channel make the tensors large, and leave the oracle little to do.
+    problems.push_back(
+        {.options = {.type = type, .kernel = {3, 3}, .stride = {stride, stride}, .pad = {1, 1}},
+         .size = {610, 601},
+         .layout = "NCHW16c"});
+  }
+  expect_oracle_answers(problems, device());
+}
+
 Dims parse_sizes(std::istream& in) {
   Dims sizes;
   do {
@@ -210,6 +223,27 @@ TEST_P(PoolingKnown, TheLowestValueIsNotAnEmptyWindow) {
     const double lowest = lowest_value(dtype);
     OnePlane({lowest, -inf, lowest}, {.kernel = {2}, .stride = {2}, .pad = {3}}, device(), dtype)
         .expect({lowest, lowest, lowest, lowest}, {1, 0, 1}, 0);
+  }
+}
+
+TEST_P(PoolingKnown, MaxOrdersEveryValueOfTheHalves) {
+  constexpr std::int64_t patterns = 1 << 16;
+  for (const DType dtype : {DType::float16, DType::bfloat16}) {
+    // Each value meets the next one, the next of the other sign, and one far away.
+    for (const std::int64_t distance : {1, 0x8001, 0x3C01}) {
+      const Tensor x = Tensor::empty({1, 1, 2 * patterns}, dtype);
+      auto* const bits = static_cast<std::uint16_t*>(x.raw_data());
+      for (std::int64_t i = 0; i < 2 * patterns; ++i) {
+        bits[i] = static_cast<std::uint16_t>(i / 2 + i % 2 * distance);
+      }
+      const Values taps = x.to_doubles();
+      const Values y = max_pool(x.to(device()), {2}).to_doubles();
+      for (std::size_t i = 0; i < y.size(); ++i) {
+        const double a = taps[2 * i], b = taps[2 * i + 1];
+        ASSERT_TRUE(std::isunordered(a, b) ? std::isnan(y[i]) : y[i] == std::max(a, b))
+            << to_string(dtype) << ": the max of " << a << " and " << b << " is not " << y[i];
+      }
+    }
   }
 }
 

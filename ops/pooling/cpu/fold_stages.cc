@@ -54,7 +54,10 @@ Call* TileWriter::add_call(std::vector<Call>& calls, const Extent& extent,
 void TileWriter::fill(std::vector<Call>& calls, const Extent& extent, const View& view,
                       double value) {
   if (Call* call = add_call(calls, extent, {View(), {}, view, {}})) {
-    call->instruction.scalar = value;
+    const auto single = static_cast<float>(value);
+    call->instruction.scalar = type_of(view) == DType::float16    ? float16(single).bits
+                               : type_of(view) == DType::bfloat16 ? bfloat16(single).bits
+                                                                  : value;
     call->instruction.run = move_kernel(Move::fill, type_of(view), call->instruction);
   }
 }

@@ -194,7 +194,7 @@ bool widens_as_it_folds(const Strategy& strategy) {
   const DType dtype = strategy.task.geometry.dtype;
   return dtype != strategy.lane && strategy.lane == DType::float32 && strategy.is_forward() &&
          strategy.stages.front().kind == Kind::fold && !strategy.is(PoolType::lp) &&
-         (is_floating(dtype) || strategy.is(PoolType::avg));
+         (!strategy.is(PoolType::max) || (is_floating(dtype) && strategy.task.records_choices()));
 }
 
 /// Whether the last stage so far can also divide.

@@ -39,9 +39,9 @@ DType choose_lane(const Task& task) {
   if (geometry.dtype == DType::float64) return DType::float64;
   bool needs_double = false;
   if (geometry.type == PoolType::max) {
-    if (is_integer(geometry.dtype) && !task.records_choices() && task.request == Request::write) {
-      return geometry.dtype;
-    }
+    const bool only_compares = task.direction == Direction::forward && !task.records_choices() &&
+                               task.request == Request::write;
+    if (only_compares) return geometry.dtype;
     // A scan's ranks reach twice the number of taps, and must stay exact.
     needs_double = task.records_choices() && geometry.window_taps() >= 1 << 22;
   } else if (is_integer(geometry.dtype)) {

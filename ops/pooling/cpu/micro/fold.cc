@@ -131,8 +131,8 @@ Microkernel fold_for(const Instruction& instruction) {
 
 Microkernel pick_fold(Combiner combiner, DType lane, const Instruction& instruction) {
   if (combiner == Combiner::max) {
-    return visit_lane(lane, [&]<class Lane>(std::type_identity<Lane>) {
-      return fold_for<Max, Lane>(instruction);
+    return visit_max(lane, [&]<template <class> class Reducer, class Lane>() {
+      return fold_for<Reducer, Lane>(instruction);
     });
   }
   return visit_floating_lane(lane, [&]<class Lane>(std::type_identity<Lane>) {
@@ -157,8 +157,7 @@ Microkernel widening_fold_for(std::int64_t length) {
 
 template <class Half>
 Microkernel half_fold_for(Combiner combiner, std::int64_t length) {
-  if (combiner == Combiner::sum) return widening_fold_for<Sum, Half>(length);
-  return combiner == Combiner::max ? widening_fold_for<Max, Half>(length)
+  return combiner == Combiner::sum ? widening_fold_for<Sum, Half>(length)
                                    : widening_fold_for<FirstArgMax, Half>(length);
 }
 
@@ -174,8 +173,8 @@ Microkernel pick_widening_fold(Combiner combiner, DType element, std::int64_t le
 Microkernel pick_scan(Combiner combiner, DType lane, const Instruction& instruction) {
   const std::int64_t length = instruction.length;
   if (combiner == Combiner::max) {
-    return visit_lane(lane, [&]<class Lane>(std::type_identity<Lane>) {
-      return pack_for<Scan<Max>, Lane, widest_pack<Lane>>(length);
+    return visit_max(lane, [&]<template <class> class Reducer, class Lane>() {
+      return pack_for<Scan<Reducer>, Lane, widest_pack<Lane>>(length);
     });
   }
   return visit_floating_lane(lane, [&]<class Lane>(std::type_identity<Lane>) {

@@ -128,10 +128,15 @@ Microkernel sum_groups_for(Combiner combiner, std::int64_t size, std::int64_t le
 
 Microkernel pick_fold_groups(Combiner combiner, DType lane, std::int64_t size,
                              std::int64_t length) {
-  if (lane == DType::int8) return groups_for<FoldGroups, Max, std::int8_t>(size, length);
-  if (lane == DType::uint8) return groups_for<FoldGroups, Max, std::uint8_t>(size, length);
   switch (combiner) {
-    case Combiner::max: return groups_for<FoldGroups, Max>(size, length);
+    case Combiner::max:
+      return visit_max(lane, [&]<template <class> class Reducer, class Lane>() -> Microkernel {
+        if constexpr (std::is_same_v<Lane, double>) {
+          return nullptr;
+        } else {
+          return groups_for<FoldGroups, Reducer, Lane>(size, length);
+        }
+      });
     case Combiner::first_arg_max: return groups_for<FoldGroups, FirstArgMax>(size, length);
     default: return sum_groups_for<FoldGroups>(combiner, size, length);
   }

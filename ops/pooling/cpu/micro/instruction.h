@@ -109,7 +109,7 @@ struct Instruction {
   std::vector<Tap> taps;
   std::vector<ScanWindow> windows;
   Slide slide;
-  /// The value of a fill, or the exponent of Lp.
+  /// The value of a fill, or its bits for a 16-bit float. Also the exponent of Lp.
   double scalar = 0;
 
   /// How many results it has for each element of a row.
@@ -118,12 +118,12 @@ struct Instruction {
   }
 };
 
-// `lane` is float32 or float64, or int8 or uint8 for `max` and for what only moves data.
+// `lane` is float32 or float64, or any narrower element type for `max` and for what only moves
+// data.
 
 /// Each output is the reduction of its taps, of which there is at least one.
 Microkernel fold_kernel(Combiner combiner, DType lane, const Instruction& instruction);
-/// The same from narrower elements into float32: `sum`, and for the 16-bit types `max` and
-/// `first_arg_max`.
+/// The same from narrower elements into float32: `sum`, and for the 16-bit types `first_arg_max`.
 Microkernel widening_fold_kernel(Combiner combiner, DType element, const Instruction& instruction);
 /// Folds `windows` with three steps an item, however wide they are. For `sum`, `max` and `arg_max`.
 Microkernel scan_kernel(Combiner combiner, DType lane, const Instruction& instruction);

@@ -154,13 +154,6 @@ Microkernel visit_floating_lane(DType lane, const Visitor& visitor) {
   return visitor(std::type_identity<float>());
 }
 
-template <class Visitor>
-Microkernel visit_lane(DType lane, const Visitor& visitor) {
-  if (lane == DType::int8) return visitor(std::type_identity<std::int8_t>());
-  if (lane == DType::uint8) return visitor(std::type_identity<std::uint8_t>());
-  return visit_floating_lane(lane, visitor);
-}
-
 }  // namespace tarn::pooling::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

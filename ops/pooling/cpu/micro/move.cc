@@ -121,6 +121,15 @@ void transpose(const Instruction& instruction, const Pointers& pointers, Lookahe
                                  instruction.length);
 }
 
+/// The 16-bit floats move as their bits.
+template <class Visitor>
+Microkernel visit_lane(DType lane, const Visitor& visitor) {
+  if (lane == DType::int8) return visitor(std::type_identity<std::int8_t>());
+  if (lane == DType::uint8) return visitor(std::type_identity<std::uint8_t>());
+  if (size_of(lane) == 2) return visitor(std::type_identity<std::uint16_t>());
+  return visit_floating_lane(lane, visitor);
+}
+
 Microkernel pick_move(Move move, DType lane, const Instruction& instruction) {
   return visit_lane(lane, [&]<class Lane>(std::type_identity<Lane>) -> Microkernel {
     if (move == Move::fill) return pack_for<Fill<Lane>, Lane, 2>(instruction.length);

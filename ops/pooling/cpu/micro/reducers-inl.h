@@ -98,6 +98,36 @@ struct Max : Plain<D> {
   }
 };
 
+/// The max of 16-bit floats in int16 lanes, which are twice as many as float32's. An item is a key
+/// in the order of the values, from -inf, which is the lowest int16, up to every NaN.
+template <class Half>
+struct HalfMax {
+  template <class D>
+  struct Of : Max<D> {
+    using Item = hn::Vec<D>;
+
+    static HWY_INLINE Item load(const Pointers& row, std::int64_t i, const Tap& tap) {
+      return mirrored(Plain<D>::load(row, i, tap)) - negative_nans();
+    }
+    static HWY_INLINE Item reload(const Pointers& row, std::int64_t i) {
+      return mirrored(Plain<D>::reload(row, i)) - negative_nans();
+    }
+    static HWY_INLINE void store(const Pointers& row, std::int64_t i, Item key) {
+      Plain<D>::store(row, i, mirrored(key + negative_nans()));
+    }
+
+   private:
+    /// Between a sign with a magnitude, and two's complement.
+    static HWY_INLINE Item mirrored(Item bits) {
+      return bits ^ (hn::ShiftRight<15>(bits) & hn::Set(D(), 0x7FFF));
+    }
+    /// They would come below -inf. Taking their number off wraps them around to the top.
+    static HWY_INLINE Item negative_nans() {
+      return hn::Set(D(), std::is_same_v<Half, float16> ? 0x3FF : 0x7F);
+    }
+  };
+};
+
 /// An item is a value and its rank.
 template <class D>
 struct ArgMax {
@@ -233,6 +263,19 @@ struct ChosenSum : Sum<D> {
     }
   }
 };
+
+/// Calls `visitor.operator()<Reducer, Lane>()` for the max of a lane type.
+template <class Visitor>
+Microkernel visit_max(DType lane, const Visitor& visitor) {
+  switch (lane) {
+    case DType::int8: return visitor.template operator()<Max, std::int8_t>();
+    case DType::uint8: return visitor.template operator()<Max, std::uint8_t>();
+    case DType::float16: return visitor.template operator()<HalfMax<float16>::Of, std::int16_t>();
+    case DType::bfloat16: return visitor.template operator()<HalfMax<bfloat16>::Of, std::int16_t>();
+    case DType::float64: return visitor.template operator()<Max, double>();
+    default: return visitor.template operator()<Max, float>();
+  }
+}
 
 /// An instruction's taps. `Count` is their number, or 0 for any: a few are worth holding in
 /// registers.
