@@ -147,14 +147,26 @@ HWY_FLATTEN void run_indexed(const Rows& work) {
   run_indexed_with<Op, false>(work);
 }
 
-inline void spread(const float* from, const std::int32_t* picks, const std::int32_t* windows,
-                   float* to, std::int64_t count) {
+inline hn::Vec<FloatTag> pick_far_lanes(const float* from, const std::int32_t* picks,
+                                        WindowPair pair) {
   const hn::RebindToSigned<FloatTag> di;
+  const auto offsets = hn::LoadU(di, picks);
+  if (pair.lower < 0) return hn::GatherIndex(df, from, offsets);
+  const auto pick = [&](std::int32_t window) HWY_ATTR {
+    const auto within = (offsets - hn::Set(di, window)) & hn::Set(di, lanes - 1);
+    return hn::TableLookupLanes(hn::LoadU(df, from + window), hn::IndicesFromVec(df, within));
+  };
+  return hn::IfThenElse(hn::RebindMask(df, offsets < hn::Set(di, pair.upper)), pick(pair.lower),
+                        pick(pair.upper));
+}
+
+inline void spread(const float* from, const std::int32_t* picks, const std::int32_t* windows,
+                   const WindowPair* pairs, float* to, std::int64_t count) {
   for (std::int64_t i = 0; i < count; i += lanes, ++windows) {
     if (HWY_LIKELY(*windows >= 0)) {
       hn::StoreU(pick_lanes(from + *windows, picks + i), df, to + i);
     } else {
-      hn::StoreU(hn::GatherIndex(df, from, hn::LoadU(di, picks + i)), df, to + i);
+      hn::StoreU(pick_far_lanes(from, picks + i, *pairs++), df, to + i);
     }
   }
 }

@@ -2,8 +2,22 @@
 
 #include <algorithm>
 #include <cstring>
+#include <span>
 
 namespace tarn::elementwise::cpu {
+namespace {
+
+WindowPair find_pair(std::span<const std::int32_t> offsets) {
+  const auto lanes = static_cast<std::int32_t>(offsets.size());
+  const auto [least, most] = std::ranges::minmax(offsets);
+  const WindowPair pair{least, most - lanes + 1};
+  const auto is_between = [&](std::int32_t at) {
+    return at >= pair.lower + lanes && at < pair.upper;
+  };
+  return std::ranges::any_of(offsets, is_between) ? WindowPair() : pair;
+}
+
+}  // namespace
 
 Pattern::Pattern(const Plan& plan, const Tiling& tiling, int operand, bool indexed, bool changes)
     : spread_(plan.compute == DType::float32 ? vector_rows().spread : nullptr),
@@ -33,6 +47,7 @@ Pattern::Pattern(const Plan& plan, const Tiling& tiling, int operand, bool index
   }
   auto offset = offsets_.begin();
   for (const std::int32_t window : windows_) {
+    if (window < 0) pairs_.push_back(find_pair({offset, offset + lanes_}));
     for (int lane = 0; lane < lanes_; ++lane) *offset++ -= std::max(window, 0);
   }
 }
@@ -67,7 +82,7 @@ void Pattern::spread(const void* from, void* to, std::int64_t count) const {
   if (!written_.empty()) count = written_.data()[(static_cast<int>(count) - 1) / lanes_];
   const std::int32_t* const offsets = offsets_.data();
   if (spread_ != nullptr) {
-    return spread_(static_cast<const float*>(from), offsets, windows_.data(),
+    return spread_(static_cast<const float*>(from), offsets, windows_.data(), pairs_.data(),
                    static_cast<float*>(to), count);
   }
   // The other compute types all have this size.

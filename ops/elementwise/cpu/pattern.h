@@ -38,6 +38,7 @@ class Pattern {
   /// Where each element comes from, counted from its vector's window if it has one.
   std::vector<std::int32_t> offsets_;
   std::vector<std::int32_t> windows_;
+  std::vector<WindowPair> pairs_;
   /// For each vector of the tile: where it is written, and how much is written up to it.
   std::vector<std::int32_t> vectors_;
   std::vector<std::int32_t> written_;

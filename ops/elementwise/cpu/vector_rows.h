@@ -12,10 +12,18 @@ namespace tarn::elementwise::cpu {
 /// No instruction set has more floats in a vector.
 inline constexpr int most_lanes = 16;
 
+/// For elements too far apart for one window: where two windows start that hold them all, as they
+/// do if a vector has the end of one row and the start of the next. Negative if there are none.
+struct WindowPair {
+  std::int32_t lower = -1;
+  std::int32_t upper = -1;
+};
+
 /// Gathers `count` floats, rounded up to whole vectors. Each vector picks its lanes from the one
-/// that starts at its entry of `windows`. Where that is -1, its picks are offsets in `from`.
+/// that starts at its entry of `windows`. Where that is -1, its picks are offsets in `from`, and it
+/// has the next of `pairs`.
 using Spread = void (*)(const float* from, const std::int32_t* picks, const std::int32_t* windows,
-                        float* to, std::int64_t count);
+                        const WindowPair* pairs, float* to, std::int64_t count);
 
 struct VectorRows {
   std::int64_t target;
