@@ -5,14 +5,14 @@
 // elements can be visited in any order.
 
 /// A bijection in which every bit of the input changes each bit of the output half of the time.
-TARN_HOST_DEVICE static Word scramble(Word bits) {
+[[maybe_unused]] TARN_HOST_DEVICE static Word scramble(Word bits) {
   bits = (bits ^ shift_right<16>(bits)) * word(0x7FEB352DU);
   bits = (bits ^ shift_right<15>(bits)) * word(0x846CA68BU);
   return bits ^ shift_right<16>(bits);
 }
 
 /// Uniform below 2^random_bits.
-TARN_HOST_DEVICE static Word random_number(const Keys& keys, Word counter) {
+[[maybe_unused]] TARN_HOST_DEVICE static Word random_number(const Keys& keys, Word counter) {
   return shift_right<32 - random_bits>(
       scramble(scramble(counter + word(keys.inner)) ^ word(keys.outer)));
 }

@@ -270,6 +270,20 @@ TEST_P(PoolingKnown, AWorkspaceTellsTheLastTapFromNone) {
   expect_oracle_answers(problems, device());
 }
 
+TEST_P(PoolingKnown, ABlockOfImagesMayComeFirst) {
+  std::vector<Problem> problems;
+  for (const PoolType type : {max, avg}) {
+    for (const std::int64_t batch : {3, 5}) {
+      problems.push_back({.options = {.type = type, .kernel = {2, 2}},
+                          .batch = batch,
+                          .channels = 3,
+                          .size = {4, 5},
+                          .layout = "4nNHWC"});
+    }
+  }
+  expect_oracle_answers(problems, device());
+}
+
 TEST_P(PoolingKnown, Lp) {
   OnePlane({3, -4}, {.type = lp, .kernel = {2}, .p = 1}, device()).expect({7}, {1, -1});
   OnePlane({3, -4}, {.type = lp, .kernel = {2}, .p = 1, .lp_signed = true}, device())

@@ -109,7 +109,7 @@ std::string random_layout(Random& random, int spatial_rank) {
   static constexpr std::array common{"NC{0}", "NC{0}", "N{0}C", "N{0}C", "NC{0}{1}c"};
   static constexpr std::array rare{"NC{0}{1}c", "NC{0}16n16c", "NC{0}{2}n{1}c", "NC{0}{1}c{2}n",
                                    "NC{0}{2}n", "N{0}C{1}c",   "NC{1}c{0}",     "C{0}N",
-                                   "{0}NC",     "CN{0}"};
+                                   "{0}NC",     "CN{0}",       "{2}nN{0}C",     "{1}cNC{0}"};
   const char* const form = draw(random, 0, 6) > 0 ? pick(random, common) : pick(random, rare);
   const int channel_block = pick(random, std::array{1, 2, 3, 4, 4, 5, 7, 8, 8, 8, 16, 16, 16, 32});
   const int batch_block = pick(random, std::array{2, 3, 4});

@@ -10,23 +10,6 @@ namespace {
 
 constexpr double lowest = -std::numeric_limits<double>::infinity();
 
-/// Each of `taps`, followed along one more axis. The result is in row-major order.
-std::vector<Tap> extended(const std::vector<Tap>& taps, const Reach& reach, const AxisMap& map,
-                          const Block& in, std::size_t axis, std::int64_t rank_weight) {
-  std::vector<Tap> result;
-  result.reserve(taps.size() * static_cast<std::size_t>(reach.count));
-  for (const Tap& tap : taps) {
-    for (std::int64_t i = 0; i < reach.count; ++i) {
-      const std::int64_t cell = i * map.source_step();
-      result.emplace_back(tap.offset + cell * in.values.pitch(axis),
-                          tap.second_offset + cell * in.ranks.pitch(axis),
-                          static_cast<std::int64_t>(tap.rank) -
-                              (reach.first_tap + i * map.tap_step()) * rank_weight);
-    }
-  }
-  return result;
-}
-
 std::int64_t row_count(const Extent& extent) {
   return extent[outer_axis] * extent[depth_axis] * extent[height_axis];
 }
@@ -121,6 +104,24 @@ void TileWriter::fold(const Block& in, const Block& out, std::vector<Tap> taps,
   }
 }
 
+/// Each of `taps`, followed along one more axis. The result is in row-major order.
+std::vector<Tap> TileWriter::extended(const std::vector<Tap>& taps, const Reach& reach,
+                                      const AxisMap& map, const Block& in, std::size_t axis) const {
+  std::vector<Tap> result;
+  result.reserve(taps.size() * static_cast<std::size_t>(reach.count));
+  for (const Tap& tap : taps) {
+    for (std::int64_t i = 0; i < reach.count; ++i) {
+      const std::int64_t cell = i * map.source_step();
+      result.emplace_back(
+          tap.offset + cell * in.values.pitch(axis),
+          tap.second_offset + cell * in.ranks.pitch(axis),
+          static_cast<std::int64_t>(tap.rank) -
+              (reach.first_tap + i * map.tap_step()) * strategy_.rank_weights[axis]);
+    }
+  }
+  return result;
+}
+
 TileWriter::AxisRuns TileWriter::runs_along(const AxisSet& axes) const {
   AxisRuns runs;
   for (std::size_t axis = depth_axis; axis <= width_axis; ++axis) {
@@ -140,7 +141,7 @@ void TileWriter::fold_runs(const AxisRuns& runs, const Block& in, const Block& o
       self(self, axis + 1, from.part(axis, run.reach.first, run.length, run.advance),
            to.part(axis, run.first_target, run.length, run.target_step),
            by.from(axis, run.first_target, run.target_step),
-           extended(taps, run.reach, strategy_.maps[axis], in, axis, strategy_.rank_weights[axis]));
+           extended(taps, run.reach, strategy_.maps[axis], in, axis));
     }
   };
   descend(descend, depth_axis, in, out, divisors, {Tap(0, 0, top_rank(in))});
@@ -170,7 +171,7 @@ void TileWriter::spread(const Block& in, const Block& out, const View& divisors)
     fill_identity(program_.calls, covered.part(axis, end, out.extent[axis] - end));
     covered.extent[axis] = end;
     origins = origins.from(axis, 0, size);
-    cells = extended(cells, {0, size, 0}, AxisMap(), out, axis, strategy_.rank_weights[axis]);
+    cells = extended(cells, {0, size, 0}, AxisMap(), out, axis);
   }
   if (Call* call = add_call(program_.calls, in.extent,
                             {in.values, divisors ? divisors : in.ranks, origins, {}})) {

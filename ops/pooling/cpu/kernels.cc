@@ -67,14 +67,15 @@ Kernel prepare_task(const Task& task, int threads) {
 /// Whether the layout is N, C, the spatial axes, and a block of channels that no tile cuts.
 bool has_short_blocks(const Geometry& geometry) {
   const auto& [images, blocks, block, none] = geometry.channel_map.parts;
-  return images.batch_step == 1 && block.channel_step == 1 && none.batch_step == 0 &&
-         block.size == geometry.inner && block.size <= channel_multiple;
+  return images.batch_step == 1 && blocks.channel_step == block.size && block.channel_step == 1 &&
+         none.batch_step == 0 && block.size == geometry.inner && block.size <= channel_multiple;
 }
 
 Kernel prepare_zeroing_tails(Task task, const KernelSpec& spec) {
   const Geometry& geometry = task.geometry;
-  if (!geometry.has_tail() || task.request == Request::null)
+  if (!geometry.has_tail() || task.request == Request::null) {
     return prepare_task(task, spec.threads);
+  }
   if (has_short_blocks(geometry) && !std::ranges::all_of(geometry.axes, &Axis::is_global)) {
     // Each tile does its own, while it is in the cache.
     task.tail_lanes = geometry.inner - geometry.channel_map.channels % geometry.inner;

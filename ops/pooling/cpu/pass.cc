@@ -12,7 +12,7 @@ namespace tarn::pooling::cpu {
 namespace {
 
 /// The kind along each axis, for a program's number.
-Extent kinds_of(std::int64_t number, const std::array<AxisCut, tile_rank>& cuts) {
+Extent kinds_of(std::int64_t number, const Cuts& cuts) {
   Extent kinds{};
   for (std::size_t axis = tile_rank; axis-- > 0 && number > 0;) {
     kinds[axis] = number % cuts[axis].kind_count();
@@ -20,52 +20,6 @@ Extent kinds_of(std::int64_t number, const std::array<AxisCut, tile_rank>& cuts)
   }
   return kinds;
 }
-
-/// Goes through the tiles. The depth comes first, so that the planes that two tiles share are still
-/// in the cache.
-class TileCursor {
- public:
-  TileCursor(const Strategy& strategy, const std::array<AxisCut, tile_rank>& cuts,
-             std::int64_t number)
-      : strategy_(strategy), cuts_(cuts) {
-    for (const std::size_t axis : order) {
-      move_to(axis, number == 0 ? 0 : number % cuts[axis].count());
-      if (number > 0) number /= cuts[axis].count();
-    }
-  }
-
-  const Tile& tile() const { return tile_; }
-  std::int64_t kind() const {
-    std::int64_t kind = 0;
-    for (std::size_t axis = 0; axis < tile_rank; ++axis) {
-      if (cuts_[axis].count() > 1)
-        kind = kind * cuts_[axis].kind_count() + cuts_[axis].kind(index_[axis]);
-    }
-    return kind;
-  }
-
-  void advance() {
-    for (const std::size_t axis : order) {
-      if (cuts_[axis].count() == 1) continue;
-      const bool wraps = index_[axis] + 1 == cuts_[axis].count();
-      move_to(axis, wraps ? 0 : index_[axis] + 1);
-      if (!wraps) return;
-    }
-  }
-
- private:
-  static constexpr std::array order{inner_axis, depth_axis, width_axis, height_axis, outer_axis};
-
-  void move_to(std::size_t axis, std::int64_t index) {
-    index_[axis] = index;
-    tile_[axis] = strategy_.maps[axis].segment(cuts_[axis].target(index));
-  }
-
-  const Strategy& strategy_;
-  const std::array<AxisCut, tile_rank>& cuts_;
-  Extent index_{};
-  Tile tile_;
-};
 
 const Cells& cells_of(const View& tensor, const Segment& segment) {
   return tensor.memory < Memory::target ? segment.source : segment.target;
@@ -79,8 +33,16 @@ std::byte* start_of(const View& view, const Tile& tile, const Tensors& tensors) 
   return start;
 }
 
+/// A gradient may be given tensors that it does not read.
+bool is_worth_fetching(const Strategy& strategy, Memory tensor) {
+  if (tensor == Memory::source) return true;
+  if (tensor == Memory::target) return !strategy.has(Stage::Kind::stream);
+  const Memory workspace = strategy.is_forward() ? Memory::beside_target : Memory::beside_source;
+  return strategy.is(PoolType::lp) || (strategy.is(PoolType::max) && tensor == workspace);
+}
+
 /// About what one program holds. A scan lists its windows, and has a call for each of its grids.
-double program_bytes(const Strategy& strategy, const std::array<AxisCut, tile_rank>& cuts) {
+double program_bytes(const Strategy& strategy, const Cuts& cuts) {
   double bytes = sizeof(Program) + strategy.stages.size() * sizeof(Call);
   for (const Stage& stage : strategy.stages) {
     if (stage.kind != Stage::Kind::scan && stage.kind != Stage::Kind::transpose) continue;
@@ -148,8 +110,8 @@ void Pass::run(const Tensors& tensors, std::byte* scratch) const {
 void Pass::look_ahead(const Tile& tile, const Tensors& tensors, Lookahead& ahead) const {
   for (const View& view : tensor_views_ | std::views::reverse) {
     const std::byte* const start = start_of(view, tile, tensors);
-    if (start == nullptr || (view.memory == Memory::target && strategy_.has(Stage::Kind::stream)))
-      continue;
+    if (start == nullptr || !is_worth_fetching(strategy_, view.memory)) continue;
+    // A run of memory for each step along the first axis that leaves a gap.
     std::int64_t bytes = view.element;
     std::int64_t runs = 1;
     std::int64_t pitch = 0;
@@ -162,13 +124,14 @@ void Pass::look_ahead(const Tile& tile, const Tensors& tensors, Lookahead& ahead
         pitch = view.stride[axis];
       }
     }
+    runs = std::min<std::int64_t>(runs, Lookahead::most_runs / tensor_views_.size());
     while (runs-- > 0) ahead.add(start + runs * pitch, bytes);
   }
 }
 
 void Pass::clear_tails(const Program& program, const Tile& tile, Bases bases) const {
   const std::int64_t blocks = strategy_.task.geometry.channel_map.parts[1].size;
-  const std::int64_t plane_bytes = tensor_views_[2].stride[outer_axis];
+  const std::int64_t plane_bytes = tensor_views_[target_view].stride[outer_axis];
   const Cells& planes = tile[outer_axis].target;
   std::byte* const start = bases[Memory::target];
   Lookahead none;
@@ -200,7 +163,7 @@ void Pass::run_tiles(std::int64_t begin, std::int64_t end, const Tensors& tensor
       next.advance();
       if (looks_ahead_) {
         look_ahead(next.tile(), tensors, ahead);
-        ahead.start(program.elements());
+        ahead.start(program.results());
       }
     }
 

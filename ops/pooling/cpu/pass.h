@@ -47,7 +47,7 @@ class Pass {
   int threads_;
   /// Within the cache, prefetching costs more than it gains.
   bool looks_ahead_;
-  std::array<AxisCut, tile_rank> cuts_;
+  Cuts cuts_;
   std::int64_t tile_count_ = 1;
   /// For every combination of the axes' kinds, in row-major order.
   std::vector<Program> programs_;
@@ -55,6 +55,7 @@ class Pass {
   std::vector<Interlude> interludes_;
   /// Source, beside the source, target and beside the target.
   std::array<View, 4> tensor_views_;
+  static constexpr std::size_t target_view = 2;
 
   std::int64_t values_bytes_ = 0;
   std::int64_t worker_bytes_ = 0;

@@ -106,10 +106,10 @@ View Program::allocate(const Extent& extent, std::int64_t element) {
   return view;
 }
 
-std::int64_t Program::elements() const {
+std::int64_t Program::results() const {
   std::int64_t total = 0;
   for (const Call& call : calls) {
-    std::int64_t count = call.instruction.length * call.instruction.depth();
+    std::int64_t count = call.instruction.length * call.instruction.results_per_lane();
     for (const Loop& loop : call.instruction.loops) count *= loop.count;
     total += count;
   }

@@ -104,7 +104,7 @@ struct Program {
   /// A dense array in the scratch.
   View allocate(const Extent& extent, std::int64_t element);
   /// How many results the calls have in all.
-  std::int64_t elements() const;
+  std::int64_t results() const;
   std::size_t held_bytes() const;
 };
 

@@ -16,7 +16,6 @@ SlideAxis TileWriter::slide_axis(std::size_t axis) const {
 
 /// Bytes have no masked load, so the slide reads a copy that has room on both sides.
 View TileWriter::choices_with_margins(const Block& in) {
-  constexpr std::int64_t widest_vector = 16;
   const std::int64_t reach = strategy_.maps[width_axis].axis().kernel * in.extent[inner_axis];
   const Extent margin{1, 1, 1, 1, reach + widest_vector};
   program_.allocate(margin, 1);
@@ -34,15 +33,16 @@ void TileWriter::slide(Block in, const Block& out, const View& divisors) {
               .rows = slide_axis(height_axis),
               .columns = slide_axis(width_axis),
               .inner = in.extent[inner_axis]};
+  // Going back, a lane has the cells from the start of one window to that of the next.
   const std::int64_t places =
       strategy_.is_forward()
           ? slide.columns.outputs
-          : ceil_div(slide.columns.inputs + -slide.columns.origin % stride, stride);
+          : ceil_div(slide.columns.inputs + (-slide.columns.origin) % stride, stride);
+  // Whether vectors may run on from one cell into the next.
   const bool is_flat =
       slide.inner == 1 ||
       (stride == 1 && divisors.stride[width_axis] == slide.inner * divisors.stride[inner_axis]);
   slide.cells = is_flat ? 1 : places;
-  slide.steps = slide.rows.outputs;
   slide.divisor_step = divisors.pitch(width_axis);
   slide.divisors_repeat = divisors.stride[slide.inner == 1 ? width_axis : inner_axis] == 0;
 
@@ -64,8 +64,8 @@ void TileWriter::slide(Block in, const Block& out, const View& divisors) {
       instruction.loops[1].step[i] = operands[i].stride[outer_axis];
       slide.pitch[i] = operands[i].pitch(height_axis);
     }
-    instruction.taps = extended({Tap(0, 0, top_rank(in))}, run.reach, strategy_.maps[depth_axis],
-                                in, depth_axis, strategy_.rank_weights[depth_axis]);
+    instruction.taps =
+        extended({Tap(0, 0, top_rank(in))}, run.reach, strategy_.maps[depth_axis], in, depth_axis);
     instruction.slide = slide;
     const SlideWindow window{strategy_.maps[width_axis].axis().kernel, stride, slide.inner > 1,
                              run.reach.count > 1};

@@ -49,7 +49,7 @@ bool can_group(const Strategy& strategy) {
 }
 
 /// Whether every window has a tap in the input, and the input is not cropped.
-bool is_plain(const Axis& axis) {
+bool has_no_gaps(const Axis& axis) {
   return !axis.adaptive && axis.dilation == 1 && axis.in > 0 && axis.pad_end >= 0 &&
          axis.pad_begin < axis.kernel && axis.origin(axis.out - 1) < axis.in;
 }
@@ -58,15 +58,17 @@ bool can_slide(const Strategy& strategy) {
   const Geometry& geometry = strategy.task.geometry;
   const auto& [depth, height, width] = geometry.axes;
   const SlideWindow window{width.kernel, width.stride, geometry.inner > 1, depth.kernel > 1};
-  const bool has_kernel = strategy.is(PoolType::max) && !strategy.is_forward()
-                              ? slide_back_kernel(Combiner::chosen_sum, window)
-                              : slide_kernel(Combiner::sum, window);
-  // A tile has all channels, and its places along a row are counted in 32 bits.
+  const auto pick = strategy.is_forward() ? slide_kernel : slide_back_kernel;
+  const Combiner combiner = !strategy.is(PoolType::max) ? Combiner::sum
+                            : strategy.is_forward()     ? Combiner::max
+                                                        : Combiner::chosen_sum;
+  // A slide's tile has all channels.
   constexpr std::int64_t most_channels = 4096;
   return strategy.lane == DType::float32 && !strategy.task.writes_indices &&
-         std::ranges::all_of(geometry.axes, is_plain) && depth.kernel <= width.kernel &&
-         height.kernel == width.kernel && height.stride == width.stride &&
-         geometry.inner <= most_channels && has_kernel;
+         std::ranges::all_of(geometry.axes, has_no_gaps) && depth.kernel <= width.kernel &&
+         depth.stride <= most_phases && height.kernel == width.kernel &&
+         height.stride == width.stride && geometry.inner <= most_channels &&
+         pick(combiner, window) != nullptr;
 }
 
 bool gains_from_sliding(const Strategy& strategy) {
@@ -74,18 +76,17 @@ bool gains_from_sliding(const Strategy& strategy) {
   const auto& [depth, height, width] = geometry.axes;
   const bool reads_choices = strategy.is(PoolType::max) && !strategy.is_forward();
   const bool has_choices = reads_choices || strategy.task.records_choices();
-  constexpr std::int64_t vector = 16;
   if (height.out < 3) return false;
   if (width.stride == 1) {
     // Stores that go across long rows cost more than a fold's few tests.
-    if (reads_choices && geometry.inner > vector && width.kernel <= 3) return false;
+    if (reads_choices && geometry.inner > widest_vector && width.kernel <= 3) return false;
     return width.out * geometry.inner >= 6;
   }
   // With a stride, windows share few rows. The gain is then in ranks, or in whole vectors.
   const bool shares_rows = !tiles_input(width);
   if (geometry.inner == 1) return has_choices ? width.out >= 6 : shares_rows && width.out >= 10;
-  if (geometry.inner == vector) return shares_rows;
-  return geometry.inner < vector / 2 && (reads_choices ? !shares_rows : has_choices);
+  if (geometry.inner == widest_vector) return shares_rows;
+  return geometry.inner < widest_vector / 2 && (reads_choices ? !shares_rows : has_choices);
 }
 
 Kind method_for(const Strategy& strategy, std::size_t axis) {

@@ -1,7 +1,7 @@
 #pragma once
 
 // Writes the Program of one tile: the stages in tile_writer.cc, and their spatial methods in
-// fold_stages.cc and shift_stage.cc.
+// fold_stages.cc, slide_stage.cc and shift_stage.cc.
 
 #include <array>
 #include <span>
@@ -61,6 +61,8 @@ class TileWriter {
   Combiner combiner_for(const Block& in, const Block& out, const View& divisors) const;
   void fold(const Block& in, const Block& out, std::vector<Tap> taps, const View& divisors = {},
             std::int64_t group_size = 1);
+  std::vector<Tap> extended(const std::vector<Tap>& taps, const Reach& reach, const AxisMap& map,
+                            const Block& in, std::size_t axis) const;
   AxisRuns runs_along(const AxisSet& axes) const;
   void fold_runs(const AxisRuns& runs, const Block& in, const Block& out, const View& divisors,
                  std::int64_t group_size = 1);

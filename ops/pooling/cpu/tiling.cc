@@ -193,6 +193,7 @@ Extent slide_lengths(const Strategy& strategy) {
   const std::int64_t band_room = (shares_cache ? 4 : 8) * cache_room(strategy);
   shrink(strategy, lengths, height_axis, std::min<std::int64_t>(rows_each, 16), room);
   shrink(strategy, lengths, height_axis, std::min<std::int64_t>(rows_each, 4), band_room);
+  // This also keeps the places along a row within the 32 bits of a lane.
   shrink(strategy, lengths, width_axis, 8, 12 * cache_room(strategy));
   return lengths;
 }
@@ -228,11 +229,11 @@ std::int64_t AxisCut::example(std::int64_t kind) const {
   return index;
 }
 
-std::array<AxisCut, tile_rank> cut_into_tiles(const Strategy& strategy, int threads) {
+Cuts cut_into_tiles(const Strategy& strategy, int threads) {
   const Extent lengths = strategy.has(Kind::scatter) ? scatter_lengths(strategy, threads)
                          : strategy.has(Kind::slide) ? slide_lengths(strategy)
                                                      : tile_lengths(strategy);
-  std::array<AxisCut, tile_rank> cuts;
+  Cuts cuts;
   for (std::size_t axis = 0; axis < tile_rank; ++axis) {
     cuts[axis] = {strategy.maps[axis], lengths[axis]};
   }

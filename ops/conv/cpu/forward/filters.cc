@@ -115,7 +115,7 @@ void FilterPacker::prefetch(const float* weights, Span filters, Span channels, s
   std::int64_t run = lines.begin / length, at = lines.begin % length;
   for (std::int64_t done = 0; done < lines.size; done += line_floats, at += line_floats) {
     if (at >= length) at -= length, ++run;
-    __builtin_prefetch(weights + run * step + at, 0, 2);
+    prefetch_to_read(address_past(weights, run * step + at));
   }
 }
 

@@ -3,6 +3,7 @@
 // The microkernels of pooling. They see only pointers, strides and counts: windows reach them as
 // lists of offsets. The getters pick for the active instruction set.
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -13,6 +14,9 @@
 #include "tarn/core/dtype.h"
 
 namespace tarn::pooling::cpu {
+
+/// In lanes of float32. It is also a cache line.
+inline constexpr std::int64_t widest_vector = 16;
 
 enum Operand : std::size_t { input, second_input, output, second_output, operand_count };
 
@@ -70,6 +74,10 @@ struct SlideAxis {
   std::int64_t origin = 0;
   std::int64_t inputs = 0;
   std::int64_t outputs = 0;
+
+  bool has_input(std::int64_t cell) const {
+    return static_cast<std::uint64_t>(cell) < static_cast<std::uint64_t>(inputs);
+  }
 };
 
 /// A plane of small square windows. The instruction's two loops go from plane to plane, and its
@@ -82,8 +90,6 @@ struct Slide {
   std::int64_t inner = 1;
   /// Vectors cover a row in `cells` runs of the instruction's length.
   std::int64_t cells = 1;
-  /// How many steps a run takes down the plane.
-  std::int64_t steps = 1;
   /// From row to row, in elements.
   std::array<std::int64_t, operand_count> pitch{};
   /// From the divisors of one run to those of the next, and whether a run has just one.
@@ -113,8 +119,8 @@ struct Instruction {
   double scalar = 0;
 
   /// How many results it has for each element of a row.
-  std::int64_t depth() const {
-    return std::max({std::int64_t{1}, std::ssize(windows), slide.cells * slide.steps});
+  std::int64_t results_per_lane() const {
+    return std::max({std::int64_t{1}, std::ssize(windows), slide.cells * slide.rows.outputs});
   }
 };
 

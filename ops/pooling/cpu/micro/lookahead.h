@@ -14,9 +14,10 @@ namespace tarn::pooling::cpu {
 /// across its rows, which memory serves far more slowly than one line after another.
 class Lookahead {
  public:
-  /// Runs past the first few are left out.
+  static constexpr std::size_t most_runs = 32;
+
   void add(const std::byte* start, std::int64_t bytes) {
-    if (left_ == runs_.size() || bytes == 0) return;
+    if (bytes == 0) return;
     const auto begin = reinterpret_cast<std::uintptr_t>(start);
     runs_[left_++] = {begin - begin % line_bytes, begin + bytes};
     bytes_ += bytes + line_bytes;
@@ -54,7 +55,7 @@ class Lookahead {
   std::int64_t bytes_per_result_ = 0;
   std::int64_t bytes_ = 0;
   /// The last comes first.
-  std::array<Run, 24> runs_;
+  std::array<Run, most_runs> runs_;
 };
 
 }  // namespace tarn::pooling::cpu

@@ -81,7 +81,7 @@ HWY_FLATTEN void run_packs(const Instruction& instruction, const Pointers& point
   const Routine routine(instruction);
   const std::int64_t span = std::min(instruction.length, Count * lanes_of<D>);
   const bool looks_ahead = ahead.is_active();
-  const std::int64_t results = span * instruction.depth();
+  const std::int64_t results = span * instruction.results_per_lane();
   const std::int64_t last_pack = instruction.length - span;
   for_each_row(instruction, pointers, [&](const Pointers& row) HWY_ATTR {
     for (std::int64_t i = 0;; i = std::min(i + span, last_pack)) {

@@ -94,7 +94,7 @@ Microkernel phases_for(const Instruction& instruction) {
 template <class Lane>
 void stream(const Instruction& instruction, const Pointers& pointers, Lookahead& ahead) {
   const hn::ScalableTag<std::uint8_t> d;
-  constexpr std::uintptr_t line = 64;
+  constexpr std::uintptr_t line = line_bytes;
   const std::size_t bytes = static_cast<std::size_t>(instruction.length) * sizeof(Lane);
   for_each_row(instruction, pointers, [&](const Pointers& row) HWY_ATTR {
     const auto* const from = as<std::uint8_t>(row[input]);

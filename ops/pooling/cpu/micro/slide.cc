@@ -25,10 +25,10 @@ class ValueStrip {
                 (Window::has_pairs ? 2 * place.i : place.i)),
         target_(place.cell * place.length + place.i),
         count_(std::min(place.length, lanes)),
-        results_(0, 0, count_),
+        results_(0, count_),
         divisors_(place.cell * slide.divisor_step + (slide.divisors_repeat ? 0 : place.i)) {
     unrolled<vectors>([&](int v) HWY_ATTR {
-      clips_[v] = {source_ + offset_of(v), 0, slide.columns.inputs * slide.inner};
+      clips_[v] = {source_ + offset_of(v), slide.columns.inputs * slide.inner};
     });
     if constexpr (has_ranks) {
       const auto zero_inside = [&](int v) HWY_ATTR {
@@ -103,8 +103,7 @@ class ValueStrip {
   template <class Rule>
   HWY_INLINE Item fold_row(const float*& next_line, std::int64_t row) {
     const float* const line = std::exchange(next_line, next_line + slide_.pitch[input]);
-    if (HWY_UNLIKELY(static_cast<std::uint64_t>(row) >=
-                     static_cast<std::uint64_t>(slide_.rows.inputs))) {
+    if (HWY_UNLIKELY(!slide_.rows.has_input(row))) {
       Item padding = Reducer::identity();
       if constexpr (has_ranks) padding.rank = first_rank_;
       return Reducer::shift_rank(padding,
@@ -131,7 +130,7 @@ class ValueStrip {
     const float* line = as<float>(plane[input]) + row * slide_.pitch[input] + source_;
     float* values = as<float>(plane[output]) + target_;
     const float* divisors = as<float>(plane[second_input]) + divisors_;
-    auto* choices = as<std::uint8_t>(plane[second_output]) + target_;
+    auto* choices = as<std::uint8_t>(plane[second_output]) + (has_ranks ? target_ : 0);
     unrolled<Window::shared>(
         [&](int j) HWY_ATTR { rows[Window::stride + j] = fold_row<Rule>(line, row++); });
     const std::int64_t end = row + slide_.rows.outputs * Window::stride;

@@ -23,19 +23,19 @@ class GradientStrip {
   HWY_INLINE GradientStrip(const Slide& slide, std::span<const Tap> layers, const Place& place)
       : slide_(slide), layers_(layers), count_(std::min(place.length, lanes)) {
     const std::int64_t i = place.i;
-    const auto& [origin, inputs, outputs] = slide.columns;
+    const std::int64_t origin = slide.columns.origin;
     const std::int64_t window = -origin / phases + place.cell;
     const std::int64_t first = origin + window * phases;
     source_ = window * slide.inner + i;
     target_ = first * slide.inner + (Window::has_pairs ? 2 * i : i);
     unrolled<shifts>([&](int shift) HWY_ATTR {
-      sources_[shift] = {source_ - shift * inner(), 0, outputs * inner()};
+      sources_[shift] = {source_ - shift * inner(), slide.columns.outputs * inner()};
     });
     unrolled<phases>([&](int v) HWY_ATTR {
       if constexpr (phases == 1 || Window::has_pairs) {
-        targets_[v] = {target_ + v * lanes, 0, inputs * inner()};
+        targets_[v] = {target_ + v * lanes, slide.columns.inputs * inner()};
       } else {
-        targets_[v] = {i, 0, first + v >= 0 && first + v < inputs ? inner() : 0};
+        targets_[v] = {i, slide.columns.has_input(first + v) ? inner() : 0};
       }
     });
   }
@@ -50,24 +50,22 @@ class GradientStrip {
     std::int64_t row = slide_.rows.origin;
     const std::int64_t end_of_windows = row + slide_.rows.outputs * Window::stride;
     const float* gradients = as<float>(plane[input]) + source_;
-    const auto* choices = as<std::uint8_t>(plane[second_input]) + source_;
+    const auto* choices = as<std::uint8_t>(plane[second_input]) + (ReadsChoices ? source_ : 0);
     float* line = as<float>(plane[output]) + row * slide_.pitch[output] + target_;
     do {
       ahead.advance(count_);
       if (HWY_LIKELY(row < end_of_windows)) {
         add_windows(rows, gradients, choices);
         if constexpr (Window::is_deep) {
-          for (const Tap& layer : layers_.subspan(1))
+          for (const Tap& layer : layers_.subspan(1)) {
             add_windows(rows, gradients + layer.offset, choices);
+          }
         }
         gradients += slide_.pitch[input];
         choices += slide_.pitch[second_input];
       }
       unrolled<Window::stride>([&](int j) HWY_ATTR {
-        if (HWY_LIKELY(static_cast<std::uint64_t>(row++) <
-                       static_cast<std::uint64_t>(slide_.rows.inputs))) {
-          store(rows[j], divisor, line);
-        }
+        if (HWY_LIKELY(slide_.rows.has_input(row++))) store(rows[j], divisor, line);
         line += slide_.pitch[output];
       });
       unrolled<Window::size>([&](int j) HWY_ATTR {
@@ -133,7 +131,7 @@ class GradientStrip {
     }
     Share rest{hn::Zero(Floats()), hn::Zero(Words())};
     if constexpr (Column + phases < Window::size) {
-      rest = share_of<Column + phases>(line - inner(), choices - inner());
+      rest = share_of<Column + phases>(line - inner(), choices - (ReadsChoices ? inner() : 0));
     } else if constexpr (!ReadsChoices) {
       return share;
     }

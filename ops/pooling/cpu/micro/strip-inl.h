@@ -19,15 +19,14 @@ using Floats = hn::ScalableTag<float>;
 using Vector = hn::Vec<Floats>;
 inline constexpr std::int64_t lanes = lanes_of<Floats>;
 
-/// The lanes of a vector at `start` in a row that lie from `begin` up to `end`.
+/// The lanes of a vector at `start` in a row that lie within its `size` elements.
 class Clip {
  public:
   Clip() = default;
-  HWY_INLINE Clip(std::int64_t start, std::int64_t begin, std::int64_t end) {
+  HWY_INLINE Clip(std::int64_t start, std::int64_t size) {
     const hn::RebindToUnsigned<Floats> du;
-    const auto places = hn::Iota(du, 0) + hn::Set(du, static_cast<std::uint32_t>(start - begin));
-    inside_ =
-        hn::RebindMask(Floats(), places < hn::Set(du, static_cast<std::uint32_t>(end - begin)));
+    const auto places = hn::Iota(du, 0) + hn::Set(du, static_cast<std::uint32_t>(start));
+    inside_ = hn::RebindMask(Floats(), places < hn::Set(du, static_cast<std::uint32_t>(size)));
   }
 
   HWY_INLINE Vector select(Vector inside, Vector outside) const {
@@ -97,19 +96,21 @@ HWY_INLINE Vector finish_sum(const Slide& slide, Vector sum, Vector divisors) {
   return slide.combiner == Combiner::scaled_sum ? sum * divisors : sum;
 }
 
-/// Without mask registers, strips are the quicker way only for the smallest windows, and for planes
-/// that have no channels or depth.
+inline constexpr int largest_square = 7;
+
+/// The widest window for which strips are the quicker way.
+template <class Window>
+constexpr int largest_size() {
+  if (!simd::HWY_NAMESPACE::conversion::has_masked_load<float>) return 0;
+  if (Window::is_deep) return has_mask_registers ? 3 : 0;
+  if (Window::stride == 1) return has_mask_registers ? largest_square : 5;
+  if (has_mask_registers) return 5;
+  return Window::has_pairs ? 3 : 0;
+}
+
 template <template <class> class Strip, class Window>
 Microkernel strips_if_any() {
-  constexpr int largest = has_mask_registers    ? (Window::is_deep       ? 3
-                                                   : Window::stride == 1 ? 7
-                                                                         : 5)
-                          : Window::is_deep     ? 0
-                          : Window::stride == 1 ? 5
-                          : Window::has_pairs   ? 3
-                                                : 0;
-  if constexpr (Window::size <= largest &&
-                simd::HWY_NAMESPACE::conversion::has_masked_load<float>) {
+  if constexpr (Window::size <= largest_size<Window>()) {
     if constexpr (Strip<Window>::exists) return run_strips<Strip<Window>>;
   }
   return nullptr;
@@ -117,6 +118,7 @@ Microkernel strips_if_any() {
 
 template <template <class> class Strip, int Size, bool IsDeep>
 Microkernel strips_by_stride(const SlideWindow& window) {
+  // Across channels, a narrower strip would use half of each cache line that it fetches.
   if (window.stride > 2 || (window.has_channels && !has_mask_registers)) return nullptr;
   if (window.stride == 1) return strips_if_any<Strip, Square<Size, 1, false, IsDeep>>();
   return window.has_channels ? strips_if_any<Strip, Square<Size, 2, false, IsDeep>>()
@@ -129,7 +131,7 @@ Microkernel strips_for(const SlideWindow& window) {
     return window.is_deep ? strips_by_stride<Strip, Size, true>(window)
                           : strips_by_stride<Strip, Size, false>(window);
   }
-  if constexpr (Size < 7) return strips_for<Strip, Size + 1>(window);
+  if constexpr (Size < largest_square) return strips_for<Strip, Size + 1>(window);
   return nullptr;
 }
 
