@@ -102,12 +102,12 @@ HWY_EXPORT(pick_conversion);
 HWY_EXPORT(pick_rank_store);
 
 Microkernel rank_store_kernel(DType lane, int bytes, const Instruction& instruction) {
-  return HWY_DYNAMIC_DISPATCH(pick_rank_store)(lane, bytes, instruction.length);
+  return TARN_PICK_PACKS(pick_rank_store, lane, bytes, instruction.length);
 }
 
 Microkernel conversion_kernel(Conversion conversion, DType lane, DType element,
                               const Instruction& instruction) {
-  return HWY_DYNAMIC_DISPATCH(pick_conversion)(conversion, lane, element, instruction);
+  return TARN_PICK_PACKS(pick_conversion, conversion, lane, element, instruction);
 }
 
 }  // namespace tarn::pooling::cpu

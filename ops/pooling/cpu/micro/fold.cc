@@ -198,15 +198,15 @@ HWY_EXPORT(pick_scan);
 HWY_EXPORT(this_target);
 
 Microkernel fold_kernel(Combiner combiner, DType lane, const Instruction& instruction) {
-  return HWY_DYNAMIC_DISPATCH(pick_fold)(combiner, lane, instruction);
+  return TARN_PICK_PACKS(pick_fold, combiner, lane, instruction);
 }
 
 Microkernel widening_fold_kernel(Combiner combiner, DType element, const Instruction& instruction) {
-  return HWY_DYNAMIC_DISPATCH(pick_widening_fold)(combiner, element, instruction.length);
+  return TARN_PICK_PACKS(pick_widening_fold, combiner, element, instruction.length);
 }
 
 Microkernel scan_kernel(Combiner combiner, DType lane, const Instruction& instruction) {
-  return HWY_DYNAMIC_DISPATCH(pick_scan)(combiner, lane, instruction);
+  return TARN_PICK_PACKS(pick_scan, combiner, lane, instruction);
 }
 
 std::string microkernel_target() { return HWY_DYNAMIC_DISPATCH(this_target)(); }

@@ -168,17 +168,17 @@ HWY_EXPORT(pick_spread_groups);
 HWY_EXPORT(pick_spread_windows);
 
 Microkernel spread_windows_kernel(Combiner combiner, const Instruction& instruction) {
-  return HWY_DYNAMIC_DISPATCH(pick_spread_windows)(combiner, instruction.length);
+  return TARN_PICK_PACKS(pick_spread_windows, combiner, instruction.length);
 }
 
 Microkernel fold_groups_kernel(Combiner combiner, DType lane, std::int64_t size,
                                const Instruction& instruction) {
-  return HWY_DYNAMIC_DISPATCH(pick_fold_groups)(combiner, lane, size, instruction.length);
+  return TARN_PICK_PACKS(pick_fold_groups, combiner, lane, size, instruction.length);
 }
 
 Microkernel spread_groups_kernel(Combiner combiner, std::int64_t size,
                                  const Instruction& instruction) {
-  return HWY_DYNAMIC_DISPATCH(pick_spread_groups)(combiner, size, instruction.length);
+  return TARN_PICK_PACKS(pick_spread_groups, combiner, size, instruction.length);
 }
 
 }  // namespace tarn::pooling::cpu

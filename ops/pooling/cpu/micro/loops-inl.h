@@ -13,7 +13,7 @@
 #include <type_traits>
 
 #include "core/arithmetic.h"
-#include "ops/pooling/cpu/micro/instruction.h"
+#include "ops/pooling/cpu/micro/dispatch.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tarn::pooling::cpu::HWY_NAMESPACE {
@@ -80,12 +80,13 @@ HWY_FLATTEN void run_packs(const Instruction& instruction, const Pointers& point
                            Lookahead& ahead) {
   const Routine routine(instruction);
   const std::int64_t span = std::min(instruction.length, Count * lanes_of<D>);
-  const bool looks_ahead = ahead.is_active();
-  const std::int64_t results = span * instruction.results_per_lane();
+  // Narrow vectors are too slow to wait for memory.
+  const bool looks_ahead = std::is_same_v<D, hn::ScalableTag<hn::TFromD<D>>> && ahead.is_active();
+  const std::int64_t results = looks_ahead ? span * instruction.results_per_lane() : 0;
   const std::int64_t last_pack = instruction.length - span;
   for_each_row(instruction, pointers, [&](const Pointers& row) HWY_ATTR {
     for (std::int64_t i = 0;; i = std::min(i + span, last_pack)) {
-      if (HWY_UNLIKELY(looks_ahead)) advance_out_of_line(ahead, results);
+      if (HWY_UNLIKELY(results > 0)) advance_out_of_line(ahead, results);
       routine(row, Pack<D, Count>{i, span - lanes_of<D>});
       if (i == last_pack) break;
     }
@@ -97,10 +98,13 @@ template <class Lane>
 inline constexpr int widest_pack = std::is_same_v<Lane, double> ? 2 : 4;
 
 /// The pack, of at most `Most` vectors, that covers a row of this length with the least waste.
-/// Short rows get narrower vectors; the caller promises at least `Shortest` elements.
+/// Short rows get narrower vectors; the caller promises at least `Shortest` elements. It is null
+/// for a row that AVX2's kernels serve as well: see TARN_PICK_PACKS.
 template <class Routine, class Lane, int Most, int Shortest = 1, class D = hn::ScalableTag<Lane>>
 Microkernel pack_for(std::int64_t length) {
-  if constexpr (lanes_of<D> > Shortest) {
+  if constexpr (sizeof(hn::Vec<D>) > 32 && (HWY_TARGETS & HWY_AVX2) != 0) {
+    if (length < lanes_of<D>) return nullptr;
+  } else if constexpr (lanes_of<D> > Shortest) {
     if (length < lanes_of<D>) {
       return pack_for<Routine, Lane, std::min(Most, 2), Shortest, hn::Half<D>>(length);
     }

@@ -156,7 +156,7 @@ namespace tarn::pooling::cpu {
 HWY_EXPORT(pick_move);
 
 Microkernel move_kernel(Move move, DType lane, const Instruction& instruction) {
-  return HWY_DYNAMIC_DISPATCH(pick_move)(move, lane, instruction);
+  return TARN_PICK_PACKS(pick_move, move, lane, instruction);
 }
 
 }  // namespace tarn::pooling::cpu
