@@ -23,7 +23,7 @@ enum class Edge : std::uint8_t { start, end };
 /// A copy that has a forbidden page just outside one edge.
 Tensor fenced(const Tensor& contents, Edge edge) {
   const auto page = static_cast<std::size_t>(getpagesize());
-  const std::size_t room = round_up(contents.bytes(), page);
+  const std::size_t room = round_up(contents.bytes() + 1, page);
   void* const mapped =
       mmap(nullptr, room + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   const std::shared_ptr<void> owner(mapped, [=](void* at) { munmap(at, room + 2 * page); });
