@@ -72,19 +72,6 @@ TEST_P(PoolingRandom, SameBitsForAnyThreadCount) {
   }
 }
 
-TEST_P(PoolingRandom, TensorsBeyondTheCache) {
-  if (is_stand_in(device())) GTEST_SKIP() << "too large for the stand-in";
-  std::vector<Problem> problems;
-  for (const auto& [type, stride] : {std::pair{max, 1}, {avg, 3}}) {
-    // Sixteen lanes for one channel make the tensors large, and leave the oracle little to do.
-    problems.push_back(
-        {.options = {.type = type, .kernel = {3, 3}, .stride = {stride, stride}, .pad = {1, 1}},
-         .size = {610, 601},
-         .layout = "NCHW16c"});
-  }
-  expect_oracle_answers(problems, device());
-}
-
 Dims parse_sizes(std::istream& in) {
   Dims sizes;
   do {

@@ -55,6 +55,7 @@ void TileWriter::move(Move kind, const Extent& extent, const View& from, const V
                       std::vector<Tap> taps) {
   if (Call* call = add_call(program_.calls, extent, {from, {}, to, {}})) {
     call->instruction.taps = std::move(taps);
+    call->instruction.is_indivisible = kind == Move::stream;
     call->instruction.run = move_kernel(kind, strategy_.lane, call->instruction);
   }
 }
@@ -235,6 +236,7 @@ void TileWriter::transpose(const Extent& extent, const View& rows, const View& c
   const Side& to = to_columns ? column_side : row_side;
   Instruction& instruction =
       add_call(program_.calls, {1, 1, 1, 1, 1}, {from.view, {}, to.view, {}})->instruction;
+  instruction.is_indivisible = true;
   instruction.length = to.count;
   instruction.loops[0] = {from.count, {from.stride, 0, to.stride, 0}};
   instruction.run = move_kernel(Move::transpose, strategy_.lane, instruction);

@@ -33,6 +33,19 @@ std::byte* start_of(const View& view, const Tile& tile, const Tensors& tensors) 
   return start;
 }
 
+/// The processor's own prefetching keeps up with a few long streams and little work between them.
+bool gains_from_lookahead(const Strategy& strategy) {
+  if (!strategy.is_beyond_cache()) return false;
+  if (strategy.has(Stage::Kind::slide)) return true;
+  const Geometry& geometry = strategy.task.geometry;
+  const auto skips_input = [](const Axis& axis) {
+    return axis.out > 1 && axis.stride > axis.extent();
+  };
+  if (!strategy.is_forward() || std::ranges::any_of(geometry.axes, skips_input)) return false;
+  const bool crosses_short_rows = geometry.inner < widest_vector && geometry.axes[1].kernel > 1;
+  return crosses_short_rows || (strategy.task.records_choices() && strategy.stages[0].is_direct());
+}
+
 /// A gradient may be given tensors that it does not read.
 bool is_worth_fetching(const Strategy& strategy, Memory tensor) {
   if (tensor == Memory::source) return true;
@@ -60,7 +73,7 @@ double program_bytes(const Strategy& strategy, const Cuts& cuts) {
 Pass::Pass(const Task& task, int threads)
     : strategy_(task),
       threads_(threads_for(strategy_.traffic(), threads)),
-      looks_ahead_(strategy_.is_beyond_cache()),
+      looks_ahead_(gains_from_lookahead(strategy_)),
       cuts_(cut_into_tiles(strategy_, threads_)) {
   const Interlude common = strategy_.is(PoolType::lp) ? lp_rescuer(strategy_)
                            : task.writes_indices      ? index_writer(strategy_)

@@ -45,7 +45,6 @@ class Pass {
 
   Strategy strategy_;
   int threads_;
-  /// Within the cache, prefetching costs more than it gains.
   bool looks_ahead_;
   Cuts cuts_;
   std::int64_t tile_count_ = 1;

@@ -8,19 +8,46 @@
 namespace tarn::pooling::cpu {
 namespace {
 
+Pointers moved(Pointers pointers, const Loop& loop, std::int64_t steps) {
+  for (std::size_t i = 0; i < operand_count; ++i) pointers[i] += steps * loop.step[i];
+  return pointers;
+}
+
+/// Cuts a plane into batches, and prefetches before each.
+void run_in_pieces(const Call& call, const Pointers& plane, Lookahead& ahead) {
+  const Instruction& instruction = call.instruction;
+  // No pack is longer than this, so every piece suits the kernel that was picked for the whole row.
+  const std::int64_t shortest = call.along_row.step[output] < 4 ? 256 : 64;
+  const std::int64_t piece = std::max(ahead.results_per_burst(), shortest);
+  const std::int64_t length = instruction.length;
+  const std::int64_t per_lane = instruction.results_per_lane();
+  const Loop& rows = instruction.loops[0];
+  const std::int64_t rows_at_once = std::max<std::int64_t>(piece / (length * per_lane), 1);
+  for (std::int64_t row = 0; row < rows.count; row += rows_at_once) {
+    const std::int64_t count = std::min(rows_at_once, rows.count - row);
+    for (std::int64_t done = 0, size = 0; done < length; done += size) {
+      size = length - done < 2 * piece ? length - done : piece;
+      ahead.advance(count * size * per_lane);
+      instruction.run(instruction, {moved(moved(plane, rows, row), call.along_row, done), size,
+                                    count, 1, ahead});
+    }
+  }
+}
+
 /// Runs the loops from `Level` inward. The microkernel does the last two itself.
 template <std::size_t Level>
-void run_loops(const Instruction& instruction, Pointers pointers, Lookahead& ahead) {
-  if constexpr (Level < 2) {
-    instruction.run(instruction, pointers, ahead);
+void run_loops(const Call& call, const Pointers& pointers, Lookahead& ahead) {
+  const Instruction& instruction = call.instruction;
+  const Loop& loop = instruction.loops[Level];
+  if constexpr (Level > 1) {
+    for (std::int64_t i = 0; i < loop.count; ++i)
+      run_loops<Level - 1>(call, moved(pointers, loop, i), ahead);
+  } else if (ahead.is_active() && !instruction.is_indivisible) {
+    for (std::int64_t i = 0; i < loop.count; ++i)
+      run_in_pieces(call, moved(pointers, loop, i), ahead);
   } else {
-    const Loop& loop = instruction.loops[Level];
-    for (std::int64_t i = 0; i < loop.count; ++i) {
-      run_loops<Level - 1>(instruction, pointers, ahead);
-      for (std::size_t operand = 0; operand < operand_count; ++operand) {
-        pointers[operand] += loop.step[operand];
-      }
-    }
+    instruction.run(instruction,
+                    {pointers, instruction.length, instruction.loops[0].count, loop.count, ahead});
   }
 }
 
@@ -78,6 +105,7 @@ Call::Call(const Extent& extent, const Operands& operands) {
     }
   }
   if (used > 0 && is_row(loops[0], operands)) {
+    along_row = loops[0];
     instruction.length = loops[0].count;
     instruction.second_input_repeats = loops[0].step[second_input] == 0;
     std::shift_left(loops.begin(), loops.end(), 1);
@@ -92,9 +120,9 @@ void run_calls(std::span<const Call> calls, const Bases& bases, Lookahead& ahead
       pointers[i] = bases[call.memory[i]] + call.offset[i];
     }
     if (call.instruction.loops[2].count == 1) {
-      call.instruction.run(call.instruction, pointers, ahead);
+      run_loops<1>(call, pointers, ahead);
     } else {
-      run_loops<tile_rank - 1>(call.instruction, pointers, ahead);
+      run_loops<tile_rank - 1>(call, pointers, ahead);
     }
   }
 }

@@ -81,6 +81,8 @@ struct Call {
   Instruction instruction;
   std::array<Memory, operand_count> memory{};
   std::array<std::int64_t, operand_count> offset{};
+  /// From one element of a row to the next.
+  Loop along_row;
 };
 
 void run_calls(std::span<const Call> calls, const Bases& bases, Lookahead& ahead);

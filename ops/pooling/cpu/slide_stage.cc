@@ -16,8 +16,7 @@ SlideAxis TileWriter::slide_axis(std::size_t axis) const {
 
 /// Bytes have no masked load, so the slide reads a copy that has room on both sides.
 View TileWriter::choices_with_margins(const Block& in) {
-  const std::int64_t reach = strategy_.maps[width_axis].axis().kernel * in.extent[inner_axis];
-  const Extent margin{1, 1, 1, 1, reach + widest_vector};
+  const Extent margin{1, 1, 1, 1, 2 * widest_vector};
   program_.allocate(margin, 1);
   const View choices = program_.allocate(in.extent, 1);
   program_.allocate(margin, 1);
@@ -67,6 +66,7 @@ void TileWriter::slide(Block in, const Block& out, const View& divisors) {
     instruction.taps =
         extended({Tap(0, 0, top_rank(in))}, run.reach, strategy_.maps[depth_axis], in, depth_axis);
     instruction.slide = slide;
+    instruction.is_indivisible = true;
     const SlideWindow window{strategy_.maps[width_axis].axis().kernel, stride, slide.inner > 1,
                              run.reach.count > 1};
     instruction.run =

@@ -77,14 +77,24 @@ bool gains_from_sliding(const Strategy& strategy) {
   const bool reads_choices = strategy.is(PoolType::max) && !strategy.is_forward();
   const bool has_choices = reads_choices || strategy.task.records_choices();
   if (height.out < 3) return false;
+  const bool shares_rows = width.kernel > 2;
   if (width.stride == 1) {
-    // Stores that go across long rows cost more than a fold's few tests.
-    if (reads_choices && geometry.inner > widest_vector && width.kernel <= 3) return false;
-    return width.out * geometry.inner >= 6;
+    // Stores that go across channels cost more than a fold's few tests.
+    if (reads_choices && width.kernel <= 3 && geometry.inner > (shares_rows ? widest_vector : 1))
+      return false;
+    // They cost most if each also straddles two cache lines.
+    const bool straddles = geometry.inner > widest_vector && geometry.inner % widest_vector != 0;
+    if (straddles && !strategy.is_forward()) return false;
+    const std::int64_t row = width.out * geometry.inner;
+    return has_choices ? row >= 6 : shares_rows && row >= 12;
   }
   // With a stride, windows share few rows. The gain is then in ranks, or in whole vectors.
-  const bool shares_rows = !tiles_input(width);
-  if (geometry.inner == 1) return has_choices ? width.out >= 6 : shares_rows && width.out >= 10;
+  if (geometry.inner == 1) {
+    if (has_choices) return width.out >= 6;
+    // A strip also prefetches more evenly than a group.
+    return width.out >= 10 &&
+           (!tiles_input(width) || (strategy.is_forward() && strategy.is_beyond_cache()));
+  }
   if (geometry.inner == widest_vector) return shares_rows;
   return geometry.inner < widest_vector / 2 && (reads_choices ? !shares_rows : has_choices);
 }

@@ -84,7 +84,6 @@ bool Strategy::has(Kind kind) const { return std::ranges::count(stages, kind, &S
 
 bool Strategy::scans(std::size_t axis) const {
   // A fold lists its taps, and needs a call for each period and for each cell near an edge.
-  constexpr std::int64_t most_overlap = 5;
   constexpr std::int64_t most_listed_taps = 64;
   constexpr std::int64_t longest_period = 8;
   const AxisMap& map = maps[axis];
@@ -94,6 +93,10 @@ bool Strategy::scans(std::size_t axis) const {
       (windows.adaptive || map.overlap() == 1)) {
     return false;
   }
+  // Along a long row of whole vectors, the edges count for little.
+  const bool is_long = is_forward() && axis == width_axis && task.geometry.inner >= widest_vector &&
+                       windows.out >= 16 * windows.kernel;
+  const std::int64_t most_overlap = !is_long ? 5 : task.records_choices() ? 12 : 8;
   return windows.adaptive || map.overlap() > most_overlap || map.most_taps() > most_listed_taps ||
          map.period() > longest_period;
 }
@@ -107,7 +110,8 @@ std::int64_t Strategy::traffic() const {
 }
 
 bool Strategy::is_beyond_cache() const {
-  constexpr std::int64_t cached_bytes = std::int64_t{24} << 20;
+  // Strips suffer most from a miss, so they take no chances.
+  const std::int64_t cached_bytes = (has(Kind::slide) ? 16 : 32) << 20;
   const Geometry& geometry = task.geometry;
   return geometry.input_size() + geometry.output_size() >
          cached_bytes / static_cast<std::int64_t>(size_of(geometry.dtype));

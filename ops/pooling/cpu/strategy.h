@@ -81,7 +81,7 @@ struct Strategy {
   bool scans(std::size_t axis) const;
   /// Roughly the work, as the bytes that a copy of the same duration would read.
   std::int64_t traffic() const;
-  /// Whether the tensors together are more than the last cache holds.
+  /// Whether the tensors together may be more than the last cache holds.
   bool is_beyond_cache() const;
   /// For the profiler.
   std::string name() const;

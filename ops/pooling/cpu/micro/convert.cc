@@ -43,10 +43,9 @@ struct StoreRanks {
 };
 
 template <class Lane, class Element>
-HWY_FLATTEN void narrow_and_add(const Instruction& instruction, const Pointers& pointers,
-                                Lookahead& ahead) {
+HWY_FLATTEN void narrow_and_add(const Instruction& instruction, const Batch& batch) {
   const hn::ScalableTag<Lane> d;
-  for_each_vector(d, instruction, pointers, ahead,
+  for_each_vector(d, instruction, batch,
                   [d](const Pointers& row, std::int64_t i, auto... count) HWY_ATTR {
                     auto result = load_as(d, as<Lane>(row[input]) + i, count...);
                     if constexpr (std::is_integral_v<Element>) result = hn::Round(result);

@@ -99,14 +99,25 @@ struct Slide {
 
 struct Instruction;
 
-/// Runs over `length` contiguous elements, in the instruction's two innermost loops.
-using Microkernel = void (*)(const Instruction&, const Pointers&, Lookahead&);
+/// What one run of a microkernel covers: `length` contiguous elements, for so many steps of the
+/// instruction's two innermost loops.
+struct Batch {
+  Pointers pointers;
+  std::int64_t length;
+  std::int64_t rows;
+  std::int64_t planes;
+  Lookahead& ahead;
+};
+
+using Microkernel = void (*)(const Instruction&, const Batch&);
 
 struct Instruction {
   Microkernel run = nullptr;
   std::int64_t length = 1;
   /// Whether the second input has one value for all of `length`.
   bool second_input_repeats = false;
+  /// Whether it takes its rows whole, and advances the Lookahead itself.
+  bool is_indivisible = false;
   /// Whether ranks go out as bytes of the workspace.
   bool stores_choices = false;
   /// Innermost first.
@@ -155,7 +166,7 @@ struct SlideWindow {
 
 /// For float32, or null if there is none for such windows. Ranks are bytes of the workspace.
 Microkernel slide_kernel(Combiner combiner, const SlideWindow& window);
-/// The gradient of that. It reads choices up to a window and a vector outside their rows.
+/// The gradient of that. It reads choices up to two vectors outside their rows.
 Microkernel slide_back_kernel(Combiner combiner, const SlideWindow& window);
 
 enum class Move : std::uint8_t {

@@ -26,8 +26,13 @@ class Lookahead {
   /// Spreads the runs over the work on this many results.
   void start(std::int64_t results) {
     bytes_per_result_ = ceil_div(bytes_, std::max<std::int64_t>(results, 1));
+    constexpr std::int64_t burst_bytes = 40 * line_bytes;
+    results_per_burst_ =
+        round_up<std::int64_t>(burst_bytes / std::max<std::int64_t>(bytes_per_result_, 1), 16);
   }
 
+  /// How far to advance at once. The processor drops much of a longer burst.
+  std::int64_t results_per_burst() const { return results_per_burst_; }
   bool is_active() const { return left_ > 0; }
 
   [[gnu::always_inline]] void advance(std::int64_t results) {
@@ -53,6 +58,7 @@ class Lookahead {
 
   std::size_t left_ = 0;
   std::int64_t bytes_per_result_ = 0;
+  std::int64_t results_per_burst_ = 0;
   std::int64_t bytes_ = 0;
   /// The last comes first.
   std::array<Run, most_runs> runs_;

@@ -42,12 +42,14 @@ HWY_INLINE void advance(Pointers& pointers, const Loop& loop) {
 }
 
 template <class Body>
-HWY_INLINE void for_each_row(const Instruction& instruction, Pointers plane, const Body& body) {
+HWY_INLINE void for_each_row(const Instruction& instruction, const Batch& batch, const Body& body) {
+  const std::int64_t row_count = batch.rows;
+  Pointers plane = batch.pointers;
   const Loop rows = instruction.loops[0];
   const Loop planes = instruction.loops[1];
-  for (std::int64_t i = planes.count; i > 0; --i, advance(plane, planes)) {
+  for (std::int64_t i = batch.planes; i > 0; --i, advance(plane, planes)) {
     Pointers row = plane;
-    for (std::int64_t j = rows.count; j > 0; --j, advance(row, rows)) body(row);
+    for (std::int64_t j = row_count; j > 0; --j, advance(row, rows)) body(row);
   }
 }
 
@@ -67,26 +69,15 @@ struct Pack {
   std::int64_t last;
 };
 
-/// There are too many kernels of packs for each to have a copy.
-[[maybe_unused]] static HWY_NOINLINE void advance_out_of_line(Lookahead& ahead,
-                                                              std::int64_t results) {
-  ahead.advance(results);
-}
-
 /// A microkernel that calls `Routine(instruction)(row, pack)` all along each row. Because packs
 /// overlap, the routine's outputs must be apart from its inputs.
 template <class Routine, class D, int Count>
-HWY_FLATTEN void run_packs(const Instruction& instruction, const Pointers& pointers,
-                           Lookahead& ahead) {
+HWY_FLATTEN void run_packs(const Instruction& instruction, const Batch& batch) {
   const Routine routine(instruction);
-  const std::int64_t span = std::min(instruction.length, Count * lanes_of<D>);
-  // Narrow vectors are too slow to wait for memory.
-  const bool looks_ahead = std::is_same_v<D, hn::ScalableTag<hn::TFromD<D>>> && ahead.is_active();
-  const std::int64_t results = looks_ahead ? span * instruction.results_per_lane() : 0;
-  const std::int64_t last_pack = instruction.length - span;
-  for_each_row(instruction, pointers, [&](const Pointers& row) HWY_ATTR {
+  const std::int64_t span = std::min(batch.length, Count * lanes_of<D>);
+  const std::int64_t last_pack = batch.length - span;
+  for_each_row(instruction, batch, [&](const Pointers& row) HWY_ATTR {
     for (std::int64_t i = 0;; i = std::min(i + span, last_pack)) {
-      if (HWY_UNLIKELY(results > 0)) advance_out_of_line(ahead, results);
       routine(row, Pack<D, Count>{i, span - lanes_of<D>});
       if (i == last_pack) break;
     }
@@ -124,15 +115,12 @@ Microkernel pack_for(std::int64_t length) {
 /// Calls `body(row, i)` for whole vectors and `body(row, i, count)` for a partial one, with no
 /// element seen twice.
 template <class D, class Body>
-HWY_INLINE void for_each_vector(D, const Instruction& instruction, const Pointers& pointers,
-                                Lookahead& ahead, const Body& body) {
-  const std::int64_t length = instruction.length;
-  for_each_row(instruction, pointers, [&](const Pointers& row) HWY_ATTR {
+HWY_INLINE void for_each_vector(D, const Instruction& instruction, const Batch& batch,
+                                const Body& body) {
+  const std::int64_t length = batch.length;
+  for_each_row(instruction, batch, [&](const Pointers& row) HWY_ATTR {
     std::int64_t i = 0;
-    for (; i + lanes_of<D> <= length; i += lanes_of<D>) {
-      ahead.advance(lanes_of<D>);
-      body(row, i);
-    }
+    for (; i + lanes_of<D> <= length; i += lanes_of<D>) body(row, i);
     if (i < length) body(row, i, static_cast<std::size_t>(length - i));
   });
 }

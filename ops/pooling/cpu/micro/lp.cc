@@ -71,11 +71,11 @@ struct Steps {
   }
 
   template <LpStep Step>
-  static void run(const Instruction& instruction, const Pointers& pointers, Lookahead& ahead) {
+  static void run(const Instruction& instruction, const Batch& batch) {
     const D d;
     const double p = instruction.scalar;
     auto all_finite = hn::FirstN(d, hn::Lanes(d));
-    for_each_vector(d, instruction, pointers, ahead,
+    for_each_vector(d, instruction, batch,
                     [&](const Pointers& row, std::int64_t i, auto... count) HWY_ATTR {
                       const V a = math::load_as(d, as<Lane>(row[input]) + i, count...);
                       V b = a;
@@ -87,7 +87,7 @@ struct Steps {
                       math::store_as(d, result, as<Lane>(row[output]) + i, count...);
                     });
     if constexpr (Step == LpStep::root || Step == LpStep::gradient) {
-      if (!hn::AllTrue(d, all_finite)) *as<Lane>(pointers[second_output]) = 1;
+      if (!hn::AllTrue(d, all_finite)) *as<Lane>(batch.pointers[second_output]) = 1;
     }
   }
 

@@ -92,18 +92,18 @@ Microkernel phases_for(const Instruction& instruction) {
 
 /// Whole cache lines go straight to memory, without being read first.
 template <class Lane>
-void stream(const Instruction& instruction, const Pointers& pointers, Lookahead& ahead) {
+void stream(const Instruction& instruction, const Batch& batch) {
   const hn::ScalableTag<std::uint8_t> d;
   constexpr std::uintptr_t line = line_bytes;
   const std::size_t bytes = static_cast<std::size_t>(instruction.length) * sizeof(Lane);
-  for_each_row(instruction, pointers, [&](const Pointers& row) HWY_ATTR {
+  for_each_row(instruction, batch, [&](const Pointers& row) HWY_ATTR {
     const auto* const from = as<std::uint8_t>(row[input]);
     auto* const to = as<std::uint8_t>(row[output]);
     const std::size_t begin = std::min(-reinterpret_cast<std::uintptr_t>(to) % line, bytes);
     const std::size_t end = bytes - (bytes - begin) % line;
     std::memcpy(to, from, begin);
     for (std::size_t i = begin; i < end; i += hn::Lanes(d)) {
-      ahead.advance(lanes_of<hn::ScalableTag<Lane>>);
+      batch.ahead.advance(lanes_of<hn::ScalableTag<Lane>>);
       hn::Stream(hn::LoadU(d, from + i), d, to + i);
     }
     std::memcpy(to + end, from + end, bytes - end);
@@ -112,13 +112,13 @@ void stream(const Instruction& instruction, const Pointers& pointers, Lookahead&
 }
 
 template <class Lane>
-void transpose(const Instruction& instruction, const Pointers& pointers, Lookahead& ahead) {
+void transpose(const Instruction& instruction, const Batch& batch) {
   const Loop& rows = instruction.loops[0];
-  ahead.advance(rows.count * instruction.length);
+  batch.ahead.advance(rows.count * instruction.length);
   constexpr auto bytes = static_cast<std::int64_t>(sizeof(Lane));
-  simd::HWY_NAMESPACE::transpose(as<const Lane>(pointers[input]), rows.step[input] / bytes,
-                                 as<Lane>(pointers[output]), rows.step[output] / bytes, rows.count,
-                                 instruction.length);
+  simd::HWY_NAMESPACE::transpose(as<const Lane>(batch.pointers[input]), rows.step[input] / bytes,
+                                 as<Lane>(batch.pointers[output]), rows.step[output] / bytes,
+                                 rows.count, instruction.length);
 }
 
 /// The 16-bit floats move as their bits.

@@ -28,7 +28,10 @@ class ValueStrip {
         results_(0, count_),
         divisors_(place.cell * slide.divisor_step + (slide.divisors_repeat ? 0 : place.i)) {
     unrolled<vectors>([&](int v) HWY_ATTR {
-      clips_[v] = {source_ + offset_of(v), slide.columns.inputs * slide.inner};
+      const std::int64_t size = slide.columns.inputs * slide.inner;
+      const std::int64_t start = source_ + (Window::has_pairs ? pair_offset(v) : v * slide.inner);
+      clips_[v] = {start, size};
+      offsets_[v] = near_row(start, size) - source_;
     });
     if constexpr (has_ranks) {
       const auto zero_inside = [&](int v) HWY_ATTR {
@@ -55,9 +58,7 @@ class ValueStrip {
   static constexpr bool is_max = !std::is_same_v<Reducer, Sum<Floats>>;
   static constexpr int vectors = Window::has_pairs ? round_up(Window::size, 2) : Window::size;
 
-  HWY_INLINE std::int64_t offset_of(int v) const {
-    return Window::has_pairs ? v / 2 * 2 + v % 2 * lanes : v * slide_.inner;
-  }
+  static constexpr std::int64_t pair_offset(int v) { return v / 2 * 2 + v % 2 * lanes; }
 
   /// Of a tap in a window's first row. It is so large that its low byte holds the rank as an
   /// integer.
@@ -76,7 +77,9 @@ class ValueStrip {
   template <class Rule>
   HWY_INLINE Item fold_line(const float* line) {
     Vector cells[vectors];
-    unrolled<vectors>([&](int v) HWY_ATTR { cells[v] = clips_[v].load(line + offset_of(v)); });
+    unrolled<vectors>([&](int v) HWY_ATTR {
+      cells[v] = clips_[v].load(line + (Window::has_pairs ? pair_offset(v) : offsets_[v]));
+    });
     if constexpr (!std::is_same_v<Rule, Reducer>) {
       Vector seen = cells[vectors - 1];
       unrolled<vectors / 2>(
@@ -179,6 +182,7 @@ class ValueStrip {
   Clip results_;
   std::int64_t divisors_;
   Clip clips_[vectors];
+  std::int64_t offsets_[vectors];
   float top_rank_ = layers_[0].single_rank + hwy::MantissaEnd<float>() * 1.5F;
   /// That of a row's first tap in the input. Padding never wins, so this stands for it, and for the
   /// rows above the plane, in case a window holds nothing but -inf.

@@ -29,13 +29,19 @@ class GradientStrip {
     source_ = window * slide.inner + i;
     target_ = first * slide.inner + (Window::has_pairs ? 2 * i : i);
     unrolled<shifts>([&](int shift) HWY_ATTR {
-      sources_[shift] = {source_ - shift * inner(), slide.columns.outputs * inner()};
+      const std::int64_t start = source_ - shift * slide.inner;
+      const std::int64_t size = slide.columns.outputs * slide.inner;
+      sources_[shift] = {start, size};
+      source_offsets_[shift] = Window::has_pairs ? -shift : near_row(start, size) - source_;
     });
     unrolled<phases>([&](int v) HWY_ATTR {
+      const std::int64_t size = slide.columns.inputs * slide.inner;
       if constexpr (phases == 1 || Window::has_pairs) {
-        targets_[v] = {target_ + v * lanes, slide.columns.inputs * inner()};
+        targets_[v] = {target_ + v * lanes, size};
+        target_offsets_[v] = v * lanes;
       } else {
-        targets_[v] = {i, slide.columns.has_input(first + v) ? inner() : 0};
+        targets_[v] = {i, slide.columns.has_input(first + v) ? slide.inner : 0};
+        target_offsets_[v] = near_row(target_ + v * slide.inner, size) - target_;
       }
     });
   }
@@ -87,8 +93,6 @@ class GradientStrip {
     Vector phase[phases];
   };
 
-  HWY_INLINE std::int64_t inner() const { return Window::has_pairs ? 1 : slide_.inner; }
-
   static HWY_INLINE Row zeros() {
     Row row;
     unrolled<phases>([&](int v) HWY_ATTR { row.phase[v] = hn::Zero(Floats()); });
@@ -121,9 +125,11 @@ class GradientStrip {
   template <int Column>
   HWY_INLINE Share share_of(const float* line, const std::uint8_t* choices) const {
     const Clip& clip = sources_[Column / phases];
-    Share share{clip.load(line), hn::Zero(Words())};
+    const std::int64_t offset = source_offsets_[Column / phases];
+    Share share{clip.load(line + offset), hn::Zero(Words())};
     if constexpr (ReadsChoices) {
-      const auto choice = simd::HWY_NAMESPACE::load_as(hn::RebindToSigned<Words>(), choices);
+      const auto choice =
+          simd::HWY_NAMESPACE::load_as(hn::RebindToSigned<Words>(), choices + offset);
       share.chosen = (hn::Set(Words(), 1U << top_rank_) >> hn::BitCast(Words(), choice)) &
                      clip.clipped(taps(Column, Window::size));
       // A window on its own is tested just once, by its row.
@@ -131,7 +137,7 @@ class GradientStrip {
     }
     Share rest{hn::Zero(Floats()), hn::Zero(Words())};
     if constexpr (Column + phases < Window::size) {
-      rest = share_of<Column + phases>(line - inner(), choices - (ReadsChoices ? inner() : 0));
+      rest = share_of<Column + phases>(line, choices);
     } else if constexpr (!ReadsChoices) {
       return share;
     }
@@ -159,9 +165,8 @@ class GradientStrip {
       simd::HWY_NAMESPACE::store_interleaved<2>(Floats(), row.phase, cells);
       unrolled<2>([&](int v) HWY_ATTR { row.phase[v] = hn::LoadU(Floats(), cells + v * lanes); });
     }
-    unrolled<phases>([&](int v) HWY_ATTR {
-      targets_[v].store(row.phase[v], line + v * (Window::has_pairs ? lanes : inner()));
-    });
+    unrolled<phases>([&](int v)
+                         HWY_ATTR { targets_[v].store(row.phase[v], line + target_offsets_[v]); });
   }
 
   const Slide& slide_;
@@ -173,6 +178,8 @@ class GradientStrip {
   std::int64_t target_ = 0;
   Clip sources_[shifts];
   Clip targets_[phases];
+  std::int64_t source_offsets_[shifts];
+  std::int64_t target_offsets_[phases];
 };
 
 template <class Window>

@@ -52,6 +52,12 @@ class Clip {
   hn::Mask<Floats> inside_;
 };
 
+/// Where to access a vector at `start` in a row of `size`. One that is wholly outside stays at the
+/// row's start, because even a masked access to an absent page is slow.
+HWY_INLINE std::int64_t near_row(std::int64_t start, std::int64_t size) {
+  return start > -lanes && start < size ? start : 0;
+}
+
 /// A SlideWindow that the compiler knows.
 template <int Size, int Stride, bool HasPairs, bool IsDeep>
 struct Square {
@@ -74,17 +80,16 @@ struct Place {
 /// A microkernel that calls `Strip(slide, taps, place).run(plane, ahead)` for each strip. The last
 /// of a cell may overlap the one before it.
 template <class Strip>
-HWY_FLATTEN void run_strips(const Instruction& instruction, const Pointers& pointers,
-                            Lookahead& ahead) {
+HWY_FLATTEN void run_strips(const Instruction& instruction, const Batch& batch) {
   // Copies, which no store can change.
   const Slide slide = instruction.slide;
   const std::span<const Tap> taps = instruction.taps;
   const std::int64_t length = instruction.length;
   const std::int64_t last = std::max<std::int64_t>(length - lanes, 0);
-  for_each_row(instruction, pointers, [&](const Pointers& plane) HWY_ATTR {
+  for_each_row(instruction, batch, [&](const Pointers& plane) HWY_ATTR {
     for (std::int64_t cell = 0; cell < slide.cells; ++cell) {
       for (std::int64_t i = 0; i < length; i += lanes) {
-        Strip(slide, taps, {cell, std::min(i, last), length}).run(plane, ahead);
+        Strip(slide, taps, {cell, std::min(i, last), length}).run(plane, batch.ahead);
       }
     }
   });
