@@ -7,6 +7,7 @@
 #include "core/memory_check.h"
 #include "core/parallel.h"
 #include "ops/pooling/cpu/interludes.h"
+#include "ops/pooling/cpu/lookahead_trial.h"
 
 namespace tarn::pooling::cpu {
 namespace {
@@ -34,7 +35,7 @@ std::byte* start_of(const View& view, const Tile& tile, const Tensors& tensors) 
 }
 
 /// The processor's own prefetching keeps up with a few long streams and little work between them.
-bool gains_from_lookahead(const Strategy& strategy) {
+bool may_gain_from_lookahead(const Strategy& strategy) {
   if (!strategy.is_beyond_cache()) return false;
   if (strategy.has(Stage::Kind::slide)) return true;
   const Geometry& geometry = strategy.task.geometry;
@@ -73,7 +74,7 @@ double program_bytes(const Strategy& strategy, const Cuts& cuts) {
 Pass::Pass(const Task& task, int threads)
     : strategy_(task),
       threads_(threads_for(strategy_.traffic(), threads)),
-      looks_ahead_(gains_from_lookahead(strategy_)),
+      may_look_ahead_(may_gain_from_lookahead(strategy_)),
       cuts_(cut_into_tiles(strategy_, threads_)) {
   const Interlude common = strategy_.is(PoolType::lp) ? lp_rescuer(strategy_)
                            : task.writes_indices      ? index_writer(strategy_)
@@ -160,6 +161,7 @@ void Pass::run_tiles(std::int64_t begin, std::int64_t end, const Tensors& tensor
   bases[Memory::scratch] = scratch;
   bases[Memory::ranks] = scratch + values_bytes_;
   const Program* previous = nullptr;
+  LookaheadTrial trial;
   TileCursor next(strategy_, cuts_, begin);
 
   for (std::int64_t number = begin; number < end; ++number) {
@@ -174,9 +176,10 @@ void Pass::run_tiles(std::int64_t begin, std::int64_t end, const Tensors& tensor
     }
     if (number + 1 < end) {
       next.advance();
-      if (looks_ahead_) {
+      const std::int64_t results = may_look_ahead_ ? program.results() : 0;
+      if (may_look_ahead_ && trial.looks_ahead(results)) {
         look_ahead(next.tile(), tensors, ahead);
-        ahead.start(program.results());
+        ahead.start(results);
       }
     }
 

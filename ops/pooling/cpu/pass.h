@@ -45,7 +45,7 @@ class Pass {
 
   Strategy strategy_;
   int threads_;
-  bool looks_ahead_;
+  bool may_look_ahead_;
   Cuts cuts_;
   std::int64_t tile_count_ = 1;
   /// For every combination of the axes' kinds, in row-major order.

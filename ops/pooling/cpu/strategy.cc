@@ -110,8 +110,7 @@ std::int64_t Strategy::traffic() const {
 }
 
 bool Strategy::is_beyond_cache() const {
-  // Strips suffer most from a miss, so they take no chances.
-  const std::int64_t cached_bytes = (has(Kind::slide) ? 16 : 32) << 20;
+  constexpr std::int64_t cached_bytes = std::int64_t{16} << 20;
   const Geometry& geometry = task.geometry;
   return geometry.input_size() + geometry.output_size() >
          cached_bytes / static_cast<std::int64_t>(size_of(geometry.dtype));
