@@ -36,8 +36,8 @@ std::byte* start_of(const View& view, const Tile& tile, const Tensors& tensors) 
 
 /// The processor's own prefetching keeps up with a few long streams and little work between them.
 bool may_gain_from_lookahead(const Strategy& strategy) {
+  if (strategy.has(Stage::Kind::slide)) return strategy.moves_more_than(4 << 20);
   if (!strategy.is_beyond_cache()) return false;
-  if (strategy.has(Stage::Kind::slide)) return true;
   const Geometry& geometry = strategy.task.geometry;
   const auto skips_input = [](const Axis& axis) {
     return axis.out > 1 && axis.stride > axis.extent();

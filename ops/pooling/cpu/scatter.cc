@@ -93,9 +93,12 @@ class Scatter {
     });
   }
 
+  /// The speed of its short loop varies by a third with its address, so that is fixed.
   template <int Planes>
-  [[gnu::noinline]] void scatter_line(const Lane* gradients, const Stored<Rank>* ranks, Lane* sums,
-                                      std::int64_t start, std::int64_t length) const {
+  [[gnu::noinline, gnu::aligned(64)]] void scatter_line(const Lane* gradients,
+                                                        const Stored<Rank>* ranks, Lane* sums,
+                                                        std::int64_t start,
+                                                        std::int64_t length) const {
     const std::int64_t gradient_plane = in_.values.pitch(outer_axis);
     const std::int64_t rank_plane = in_.ranks.pitch(outer_axis);
     const std::int64_t sum_plane = out_.pitch(outer_axis);

@@ -95,7 +95,9 @@ bool gains_from_sliding(const Strategy& strategy) {
     return width.out >= 10 &&
            (!tiles_input(width) || (strategy.is_forward() && strategy.is_beyond_cache()));
   }
-  if (geometry.inner == widest_vector) return shares_rows;
+  if (geometry.inner == widest_vector) {
+    return shares_rows && (!reads_choices || strategy.is_beyond_cache());
+  }
   return geometry.inner < widest_vector / 2 && (reads_choices ? !shares_rows : has_choices);
 }
 

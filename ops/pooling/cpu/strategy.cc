@@ -109,11 +109,10 @@ std::int64_t Strategy::traffic() const {
   return elements * static_cast<std::int64_t>(size_of(lane)) * (is_one_sweep ? 1 : 4) / 2;
 }
 
-bool Strategy::is_beyond_cache() const {
-  constexpr std::int64_t cached_bytes = std::int64_t{16} << 20;
+bool Strategy::moves_more_than(std::int64_t bytes) const {
   const Geometry& geometry = task.geometry;
   return geometry.input_size() + geometry.output_size() >
-         cached_bytes / static_cast<std::int64_t>(size_of(geometry.dtype));
+         bytes / static_cast<std::int64_t>(size_of(geometry.dtype));
 }
 
 std::string Strategy::name() const {

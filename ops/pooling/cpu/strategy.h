@@ -82,7 +82,8 @@ struct Strategy {
   /// Roughly the work, as the bytes that a copy of the same duration would read.
   std::int64_t traffic() const;
   /// Whether the tensors together may be more than the last cache holds.
-  bool is_beyond_cache() const;
+  bool is_beyond_cache() const { return moves_more_than(16 << 20); }
+  bool moves_more_than(std::int64_t bytes) const;
   /// For the profiler.
   std::string name() const;
 
