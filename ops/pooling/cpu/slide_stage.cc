@@ -16,7 +16,7 @@ SlideAxis TileWriter::slide_axis(std::size_t axis) const {
 
 /// Bytes have no masked load, so the slide reads a copy that has room on both sides.
 View TileWriter::choices_with_margins(const Block& in) {
-  const Extent margin{1, 1, 1, 1, 2 * widest_vector};
+  const Extent margin{1, 1, 1, 1, slide_margin};
   program_.allocate(margin, 1);
   const View choices = program_.allocate(in.extent, 1);
   program_.allocate(margin, 1);

@@ -164,9 +164,12 @@ struct SlideWindow {
   bool is_deep = false;
 };
 
+/// How many elements outside a row a slide may address.
+inline constexpr std::int64_t slide_margin = 4 * widest_vector;
+
 /// For float32, or null if there is none for such windows. Ranks are bytes of the workspace.
 Microkernel slide_kernel(Combiner combiner, const SlideWindow& window);
-/// The gradient of that. It reads choices up to two vectors outside their rows.
+/// The gradient of that. It reads choices even in the margins.
 Microkernel slide_back_kernel(Combiner combiner, const SlideWindow& window);
 
 enum class Move : std::uint8_t {

@@ -52,10 +52,10 @@ class Clip {
   hn::Mask<Floats> inside_;
 };
 
-/// Where to access a vector at `start` in a row of `size`. One that is wholly outside stays at the
+/// Where to access a vector at `start` in a row of `size`. One that is far outside stays at the
 /// row's start, because even a masked access to an absent page is slow.
 HWY_INLINE std::int64_t near_row(std::int64_t start, std::int64_t size) {
-  return start > -lanes && start < size ? start : 0;
+  return start >= -slide_margin && start + lanes <= size + slide_margin ? start : 0;
 }
 
 /// A SlideWindow that the compiler knows.
