@@ -31,7 +31,19 @@ def accepts(task: Task) -> bool:
         return False
     if not isinstance(task.operation, Pooling):
         return True
-    return not task.operation.adaptive and (task.operation.op == "max" or "float" in task.dtype)
+    pooling = task.operation
+    if pooling.adaptive or (pooling.op != "max" and "float" not in task.dtype):
+        return False
+    # It refuses a pad as wide as the kernel.
+    pads = zip(pooling.pad_begin, end_pads(pooling), pooling.kernel, strict=True)
+    return all(max(begin, end) < kernel for begin, end, kernel in pads)
+
+
+def end_pads(pooling: Pooling) -> list[int]:
+    """A sum is a mean that counts the overhang too."""
+    if pooling.op != "sum":
+        return pooling.pad_end
+    return [pad + more for pad, more in zip(pooling.pad_end, pooling.overhang, strict=True)]
 
 
 def window_steps(pooling: Pooling, dtype: str) -> list[Step]:
@@ -43,15 +55,14 @@ def window_steps(pooling: Pooling, dtype: str) -> list[Step]:
         "kernel_shape": pooling.kernel,
         "strides": pooling.stride,
         "dilations": pooling.dilation,
-        "pads": pooling.pad_begin + pooling.pad_end,
+        "pads": pooling.pad_begin + end_pads(pooling),
         "ceil_mode": int(any(pooling.overhang)),
     }
     if pooling.op == "avg":
         attributes["count_include_pad"] = int(pooling.count_include_pad)
     if pooling.op != "sum":
         return [(name, None, attributes)]
-    ends = [pad + more for pad, more in zip(pooling.pad_end, pooling.overhang, strict=True)]
-    attributes |= {"pads": pooling.pad_begin + ends, "ceil_mode": 0, "count_include_pad": 1}
+    attributes |= {"ceil_mode": 0, "count_include_pad": 1}
     return [(name, None, attributes), ("Mul", np.array(math.prod(pooling.kernel), dtype), {})]
 
 

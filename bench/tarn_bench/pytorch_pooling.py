@@ -34,10 +34,22 @@ def builtin(name: str, pooling: Pooling, **options: object) -> Function:
     return partial(getattr(functional, f"{name}{len(pooling.kernel)}d"), **options)
 
 
+def is_ceil_mode_enough(pooling: Pooling) -> bool:
+    """It acts on all axes or none, and drops a last window that starts past the input."""
+    if not any(pooling.overhang):
+        return True
+    for axis, (size, count) in enumerate(zip(pooling.input[2:], pooling.output[2:], strict=True)):
+        stride, pad = pooling.stride[axis], pooling.pad_begin[axis]
+        span = size + 2 * pad - pooling.dilation[axis] * (pooling.kernel[axis] - 1) - 1
+        if count != min(math.ceil(span / stride) + 1, math.ceil((size + pad) / stride)):
+            return False
+    return True
+
+
 def sliding(name: str, pooling: Pooling, **options: object) -> Function:
     """Pads by PyTorch's own options if they can say it, and otherwise with a padded copy."""
     pool = builtin(name, pooling, kernel_size=pooling.kernel, stride=pooling.stride, **options)
-    if pooling.pad_begin == pooling.pad_end:
+    if pooling.pad_begin == pooling.pad_end and is_ceil_mode_enough(pooling):
         return partial(pool, padding=pooling.pad_begin, ceil_mode=any(pooling.overhang))
     return after_padding(pool, pooling, -math.inf if name == "max_pool" else 0)
 

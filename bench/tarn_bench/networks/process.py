@@ -90,12 +90,15 @@ class Process:
         return seconds
 
     def take_turn(self, estimate: float, turn_seconds: float) -> float:
-        """The median time of a call over several batches, after one that warms the caches."""
+        """The median time of a call over several batches, after as many that warm up.
+
+        Threads that have just been woken may share one core for a tenth of a second.
+        """
         if estimate > max(LONG_ENOUGH_WITHOUT_WARMING, turn_seconds):
             return self.ask(1)[0]
         batches = max(1, min(8, int(turn_seconds / estimate)))
         calls = max(1, int(turn_seconds / estimate / batches))
-        return statistics.median_low(self.ask(1, *[calls] * batches)[1:]) / calls
+        return statistics.median_low(self.ask(calls * batches, *[calls] * batches)[1:]) / calls
 
     def results(self) -> list[Array]:
         for old in self.folder.glob("output_*.npy"):
