@@ -35,13 +35,14 @@ class Scatter {
   }
 
   void operator()(const PausedTile& paused) const {
-    constexpr int planes_at_once = 4;
-    std::int64_t plane = 0;
-    for (; has_chains_ && plane + planes_at_once <= in_.extent[outer_axis];
-         plane += planes_at_once) {
-      scatter_planes<planes_at_once>(paused, plane);
-    }
-    for (; plane < in_.extent[outer_axis]; ++plane) scatter_planes<1>(paused, plane);
+    Extent lines = in_.extent;
+    lines[outer_axis] = 1;
+    lines[axis_] = ceil_div(lines[axis_], steps_);
+    std::fill(lines.begin() + static_cast<std::ptrdiff_t>(axis_) + 1, lines.end(), 1);
+    for_each_index(lines, [&](Extent index) {
+      index[axis_] *= steps_;
+      scatter_in_every_plane(paused, index);
+    });
   }
 
  private:
@@ -76,21 +77,23 @@ class Scatter {
     });
   }
 
-  template <int Planes>
-  void scatter_planes(const PausedTile& paused, std::int64_t plane) const {
-    Lane* const sums = &element_at<Lane>(out_, paused.bases, {plane, 0, 0, 0, 0});
-    Extent lines = in_.extent;
-    lines[outer_axis] = 1;
-    lines[axis_] = ceil_div(lines[axis_], steps_);
-    std::fill(lines.begin() + static_cast<std::ptrdiff_t>(axis_) + 1, lines.end(), 1);
-    for_each_index(lines, [&](Extent index) {
-      index[outer_axis] = plane;
-      index[axis_] *= steps_;
-      scatter_line<Planes>(&element_at<Lane>(in_.values, paused.bases, index),
-                           &element_at<Stored<Rank>>(in_.ranks, paused.bases, index), sums,
-                           origin(paused.tile, index),
-                           std::min(steps_, in_.extent[axis_] - index[axis_]) * step_length_);
-    });
+  void scatter_in_every_plane(const PausedTile& paused, const Extent& line) const {
+    constexpr int planes_at_once = 4;
+    constexpr std::int64_t short_line = 8;
+    const Lane* const gradients = &element_at<Lane>(in_.values, paused.bases, line);
+    const auto* const ranks = &element_at<Stored<Rank>>(in_.ranks, paused.bases, line);
+    Lane* const sums = out_.data<Lane>(paused.bases);
+    const std::int64_t start = origin(paused.tile, line);
+    const std::int64_t length = std::min(steps_, in_.extent[axis_] - line[axis_]) * step_length_;
+    const std::int64_t planes = in_.extent[outer_axis];
+    const std::int64_t grouped =
+        has_chains_ || length < short_line ? planes - planes % planes_at_once : 0;
+    for (std::int64_t plane = 0; plane < planes; plane += plane < grouped ? planes_at_once : 1) {
+      const auto scatter =
+          plane < grouped ? &Scatter::scatter_line<planes_at_once> : &Scatter::scatter_line<1>;
+      (this->*scatter)(gradients + plane * gradient_plane_, ranks + plane * rank_plane_,
+                       sums + plane * sum_plane_, start, length);
+    }
   }
 
   /// The speed of its short loop varies by a third with its address, so that is fixed.
@@ -99,9 +102,9 @@ class Scatter {
                                                         const Stored<Rank>* ranks, Lane* sums,
                                                         std::int64_t start,
                                                         std::int64_t length) const {
-    const std::int64_t gradient_plane = in_.values.pitch(outer_axis);
-    const std::int64_t rank_plane = in_.ranks.pitch(outer_axis);
-    const std::int64_t sum_plane = out_.pitch(outer_axis);
+    const std::int64_t gradient_plane = gradient_plane_;
+    const std::int64_t rank_plane = rank_plane_;
+    const std::int64_t sum_plane = sum_plane_;
     const std::uint64_t band_size = band_size_;
     for (std::int64_t i = 0; i < length; ++i) {
       const std::int64_t window = start + origins_.data()[i];
@@ -118,6 +121,10 @@ class Scatter {
 
   Block in_;
   View out_;
+  /// From plane to plane, in elements.
+  std::int64_t gradient_plane_ = in_.values.pitch(outer_axis);
+  std::int64_t rank_plane_ = in_.ranks.pitch(outer_axis);
+  std::int64_t sum_plane_ = out_.pitch(outer_axis);
   TapOffsets offsets_;
   std::uint64_t band_size_;
   bool has_chains_;

@@ -77,6 +77,8 @@ bool gains_from_sliding(const Strategy& strategy) {
   const bool reads_choices = strategy.is(PoolType::max) && !strategy.is_forward();
   const bool has_choices = reads_choices || strategy.task.records_choices();
   if (height.out < 3) return false;
+  // A strip reduces each plane again for every window along the depth.
+  if (depth.kernel > 1 && !has_choices && !strategy.is_beyond_cache()) return false;
   const bool shares_rows = width.kernel > 2;
   if (width.stride == 1) {
     // Stores that go across channels cost more than a fold's few tests.
