@@ -32,8 +32,9 @@ std::vector<Tensor> results_of(const PoolOptions& options, const Tensor& x) {
   const Tensor workspace = Tensor::empty(plan.workspace_type());
   plan.forward(x, y);
   plan.forward(x, recorded, workspace);
-  // The gradient of a mean is rounded, and so depends on the order of its sums.
-  if (options.type == PoolType::avg || !is_floating(x.dtype())) return {y, recorded};
+  // The other gradients are rounded, and so depend on the order of their sums.
+  const bool is_exact = options.type == PoolType::max || options.type == PoolType::sum;
+  if (!is_exact || !is_floating(x.dtype())) return {y, recorded};
   const Tensor dx = Tensor::empty(x.type());
   plan.backward(y, workspace, dx);
   return {y, recorded, dx};
@@ -74,9 +75,10 @@ TARN_SUITE_ON_EVERY_TARGET(PoolingBeyondTheCache);
 
 TEST_P(PoolingBeyondTheCache, GivesWhatItsPartsGive) {
   if (device() != Device::cpu()) GTEST_SKIP() << "only the CPU prefetches";
-  for (const PoolType type : {PoolType::max, PoolType::avg, PoolType::sum}) {
+  for (const PoolType type : {PoolType::max, PoolType::avg, PoolType::sum, PoolType::lp}) {
     for (const std::uint64_t seed : seeds(10)) {
-      const Problem problem = random_problem(type, seed);
+      Problem problem = random_problem(type, seed);
+      problem.options.p = 2;
       if (can_repeat(problem)) expect_results_to_repeat(problem);
     }
   }

@@ -16,13 +16,14 @@ Pointers moved(Pointers pointers, const Loop& loop, std::int64_t steps) {
 /// Cuts a plane into batches, and prefetches before each.
 void run_in_pieces(const Call& call, const Pointers& plane, Lookahead& ahead) {
   const Instruction& instruction = call.instruction;
-  // No pack is longer than this, so every piece suits the kernel that was picked for the whole row.
-  const std::int64_t shortest = call.along_row.step[output] < 4 ? 256 : 64;
-  const std::int64_t piece = std::max(ahead.results_per_burst(), shortest);
+  // A multiple of every pack, so that each element meets the same instructions as in a whole row.
+  const std::int64_t unit = call.along_row.step[output] < 4 ? 768 : 192;
+  const std::int64_t burst = ahead.results_per_burst();
+  const std::int64_t piece = round_up(burst, unit);
   const std::int64_t length = instruction.length;
   const std::int64_t per_lane = instruction.results_per_lane();
   const Loop& rows = instruction.loops[0];
-  const std::int64_t rows_at_once = std::max<std::int64_t>(piece / (length * per_lane), 1);
+  const std::int64_t rows_at_once = std::max<std::int64_t>(burst / (length * per_lane), 1);
   for (std::int64_t row = 0; row < rows.count; row += rows_at_once) {
     const std::int64_t count = std::min(rows_at_once, rows.count - row);
     for (std::int64_t done = 0, size = 0; done < length; done += size) {
@@ -40,11 +41,13 @@ void run_loops(const Call& call, const Pointers& pointers, Lookahead& ahead) {
   const Instruction& instruction = call.instruction;
   const Loop& loop = instruction.loops[Level];
   if constexpr (Level > 1) {
-    for (std::int64_t i = 0; i < loop.count; ++i)
+    for (std::int64_t i = 0; i < loop.count; ++i) {
       run_loops<Level - 1>(call, moved(pointers, loop, i), ahead);
+    }
   } else if (ahead.is_active() && !instruction.is_indivisible) {
-    for (std::int64_t i = 0; i < loop.count; ++i)
+    for (std::int64_t i = 0; i < loop.count; ++i) {
       run_in_pieces(call, moved(pointers, loop, i), ahead);
+    }
   } else {
     instruction.run(instruction,
                     {pointers, instruction.length, instruction.loops[0].count, loop.count, ahead});

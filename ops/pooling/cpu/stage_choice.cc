@@ -82,8 +82,9 @@ bool gains_from_sliding(const Strategy& strategy) {
   const bool shares_rows = width.kernel > 2;
   if (width.stride == 1) {
     // Stores that go across channels cost more than a fold's few tests.
-    if (reads_choices && width.kernel <= 3 && geometry.inner > (shares_rows ? widest_vector : 1))
+    if (reads_choices && width.kernel <= 3 && geometry.inner > (shares_rows ? widest_vector : 1)) {
       return false;
+    }
     // They cost most if each also straddles two cache lines.
     const bool straddles = geometry.inner > widest_vector && geometry.inner % widest_vector != 0;
     if (straddles && !strategy.is_forward()) return false;

@@ -27,8 +27,7 @@ class Lookahead {
   void start(std::int64_t results) {
     bytes_per_result_ = ceil_div(bytes_, std::max<std::int64_t>(results, 1));
     constexpr std::int64_t burst_bytes = 40 * line_bytes;
-    results_per_burst_ =
-        round_up<std::int64_t>(burst_bytes / std::max<std::int64_t>(bytes_per_result_, 1), 16);
+    results_per_burst_ = ceil_div(burst_bytes, std::max<std::int64_t>(bytes_per_result_, 1));
   }
 
   /// How far to advance at once. The processor drops much of a longer burst.
@@ -36,8 +35,9 @@ class Lookahead {
   bool is_active() const { return left_ > 0; }
 
   [[gnu::always_inline]] void advance(std::int64_t results) {
-    if (left_ == 0) [[likely]]
+    if (left_ == 0) [[likely]] {
       return;
+    }
     Run& run = runs_[left_ - 1];
     const std::uintptr_t stop =
         std::min<std::uintptr_t>(run.next + results * bytes_per_result_, run.end);

@@ -89,6 +89,7 @@ struct Max : Plain<D> {
     if constexpr (!hwy::IsFloat<hn::TFromD<D>>()) {
       return hn::Max(next, best);
     } else if constexpr (has_mask_registers) {
+      // NOLINTNEXTLINE(misc-redundant-expression): it is false for NaN
       return hn::IfThenElse(next == next, hn::Max(next, best), next);
     } else {
       // x86 gives its second operand if either is NaN, so only the first needs a check there.
