@@ -174,10 +174,11 @@ void Pass::run_tiles(std::int64_t begin, std::int64_t end, const Tensors& tensor
       bases[Memory::divisors] = const_cast<std::byte*>(program.divisors.data());
       run_calls(program.setup, bases, ahead);
     }
-    if (number + 1 < end) {
-      next.advance();
-      const std::int64_t results = may_look_ahead_ ? program.results() : 0;
-      if (may_look_ahead_ && trial.looks_ahead(results)) {
+    const bool has_next = number + 1 < end;
+    if (has_next) next.advance();
+    if (has_next && may_look_ahead_) {
+      const std::int64_t results = program.results();
+      if (trial.looks_ahead(results)) {
         look_ahead(next.tile(), tensors, ahead);
         ahead.start(results);
       }

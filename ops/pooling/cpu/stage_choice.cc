@@ -74,7 +74,7 @@ bool can_slide(const Strategy& strategy) {
 bool gains_from_sliding(const Strategy& strategy) {
   const Geometry& geometry = strategy.task.geometry;
   const auto& [depth, height, width] = geometry.axes;
-  const bool reads_choices = strategy.is(PoolType::max) && !strategy.is_forward();
+  const bool reads_choices = strategy.reads_choices();
   const bool has_choices = reads_choices || strategy.task.records_choices();
   if (height.out < 3) return false;
   // A strip reduces each plane again for every window along the depth.
@@ -252,7 +252,7 @@ void choose_stages(Strategy& strategy) {
     stages.push_back({Kind::slide, spatial_axes()});
   } else if (can_spread(strategy)) {
     stages.push_back({Kind::spread, spatial_axes()});
-  } else if (strategy.is(PoolType::max) && !strategy.is_forward()) {
+  } else if (strategy.reads_choices()) {
     stages.push_back(stage_for_max_gradient(strategy));
   } else {
     add_separable_stages(strategy);

@@ -76,6 +76,7 @@ struct Strategy {
 
   bool is_forward() const { return task.direction == Direction::forward; }
   bool is(PoolType type) const { return task.geometry.type == type; }
+  bool reads_choices() const { return is(PoolType::max) && !is_forward(); }
   bool has(Stage::Kind kind) const;
   /// Whether an axis is better scanned than folded.
   bool scans(std::size_t axis) const;

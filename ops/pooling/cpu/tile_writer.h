@@ -97,7 +97,7 @@ class TileWriter {
   }
   std::int64_t lane_bytes() const { return static_cast<std::int64_t>(size_of(strategy_.lane)); }
   bool makes_ranks() const { return strategy_.task.records_choices(); }
-  bool reads_choices() const { return strategy_.is(PoolType::max) && !strategy_.is_forward(); }
+  bool reads_choices() const { return strategy_.reads_choices(); }
   /// What the first fold starts ranks from.
   std::int64_t top_rank(const Block& in) const {
     return reads_choices() || !in.ranks ? strategy_.task.geometry.window_taps() : 0;

@@ -20,7 +20,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tarn::pooling::cpu::HWY_NAMESPACE {
 
 /// With these, an instruction can leave some lanes alone at no cost.
-inline constexpr bool has_mask_registers = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3;
+inline constexpr bool has_mask_registers = simd::HWY_NAMESPACE::conversion::has_masked_store;
 
 template <class D>
 HWY_INLINE hn::Vec<D> least(D d) {
